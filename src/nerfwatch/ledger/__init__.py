@@ -1,0 +1,1 @@
+"""Our own records, and other tools' results in the same tidy form."""

@@ -1,0 +1,1 @@
+"""Tidy samples in, a verdict out."""
