@@ -1,0 +1,71 @@
+"""livenerf's window rule: ten days of baseline, then ten-day windows, paired by question."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nerfwatch.stats.interval import Interval
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+
+WINDOW_DAYS = 10
+CRITICAL_Z = 2.576
+SMALLEST_POINTS = 3.0
+MOST_FAILED = 0.05
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A mean over questions of later minus earlier."""
+
+    estimate: float
+    standard_error: float
+    questions: int
+
+    def interval(self, critical: float) -> Interval:
+        margin = critical * self.standard_error
+        return Interval(self.estimate, self.estimate - margin, self.estimate + margin)
+
+
+def cell_means(row: Ints, column: Ints, value: Floats, shape: tuple[int, int]) -> Floats:
+    """The mean value in each cell of a table, skipping NaN. An empty cell is NaN."""
+    known = ~np.isnan(value)
+    cell = (row * shape[1] + column)[known]
+    count = np.bincount(cell, minlength=shape[0] * shape[1])
+    total = np.bincount(cell, value[known], minlength=len(count))
+    means: Floats = total / np.where(count > 0, count, np.nan)
+    return means.reshape(shape)
+
+
+def paired_difference(earlier: Floats, later: Floats, weight: Floats) -> Difference | None:
+    """The weighted mean of per-question differences, or None on fewer than two questions.
+
+    The standard error is clustered by question (Miller, Adding Error Bars to Evals, 2024).
+    """
+    difference = later - earlier
+    paired = ~np.isnan(difference) & (weight > 0)
+    n = int(paired.sum())
+    if n < 2:
+        return None
+    share = weight[paired] / weight[paired].sum()
+    mean = float(share @ difference[paired])
+    variance = n / (n - 1) * np.sum((share * (difference[paired] - mean)) ** 2)
+    return Difference(mean, float(np.sqrt(variance)), n)
+
+
+def direction(points: Difference | None) -> int:
+    """−1 or +1 if a window's accuracy is beyond both of the rule's thresholds, else 0."""
+    if points is None or round(abs(points.estimate), 9) < SMALLEST_POINTS:
+        return 0
+    if abs(points.estimate) <= CRITICAL_Z * points.standard_error:
+        return 0
+    return 1 if points.estimate > 0 else -1
+
+
+def first_alarm(directions: Sequence[int]) -> int | None:
+    """The index of the second of the first two consecutive windows that moved the same way."""
+    pairs = range(1, len(directions))
+    return next((i for i in pairs if directions[i] == directions[i - 1] != 0), None)
