@@ -1,0 +1,65 @@
+"""Intervals and a test for two arms that answered the same questions.
+
+`alpha` is the error rate of one end of an interval, so 0.025 gives a 95% interval.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import bdtr, ndtri
+
+from nerfwatch.stats.interval import Interval
+
+Floats = NDArray[np.float64]
+ALPHA = 0.025
+
+
+def wilson(successes: float, n: float, alpha: float = ALPHA) -> Interval:
+    """Wilson's (1927) interval for a share. Conservative for a sum of scores between 0 and 1."""
+    if n == 0:
+        return Interval(0.0, 0.0, 1.0)
+    z = -float(ndtri(alpha))
+    share = successes / n
+    centre = (successes + z**2 / 2) / (n + z**2)
+    half = z * math.sqrt(successes * max(0.0, 1 - share) + z**2 / 4) / (n + z**2)
+    return Interval(share, max(0.0, centre - half), min(1.0, centre + half))
+
+
+def paired_drop(lost: float, won: float, n: float, alpha: float = ALPHA) -> Interval:
+    """The fall in pass rate, from the questions on which two arms disagree.
+
+    Newcombe's square-and-add, applied to the Wilson intervals of the shares lost and won.
+    """
+    if n == 0:
+        return Interval(0.0, -1.0, 1.0)
+    losses, wins = wilson(lost, n, alpha), wilson(won, n, alpha)
+    correlation = -math.sqrt(lost * won / ((n - lost) * (n - won))) if lost and won else 0.0
+
+    def reach(first: float, second: float) -> float:
+        return math.sqrt(first**2 + second**2 - 2 * correlation * first * second)
+
+    drop = (lost - won) / n
+    return Interval(
+        drop,
+        max(-1.0, drop - reach(losses.estimate - losses.low, wins.high - wins.estimate)),
+        min(1.0, drop + reach(losses.high - losses.estimate, wins.estimate - wins.low)),
+    )
+
+
+def mean_drop(differences: Floats, alpha: float = ALPHA) -> Interval:
+    """`paired_drop` for differences anywhere from −1 to 1, such as means of several samples.
+
+    They are counted in steps of their typical size, which gives the counts their variance. One
+    whole flip is imagined among them, so that a few small ones do not make a narrow interval.
+    For differences of −1, 0 and 1 the step is 1.
+    """
+    step = float((np.square(differences).sum() + 1) / (np.abs(differences).sum() + 1))
+    lost = float(np.maximum(differences, 0).sum())
+    won = float(np.maximum(-differences, 0).sum())
+    return paired_drop(lost / step, won / step, len(differences) / step, alpha)
+
+
+def mcnemar(lost: int, won: int) -> float:
+    """The two-sided p-value of McNemar's exact test."""
+    return min(1.0, 2 * float(bdtr(min(lost, won), lost + won, 0.5)))

@@ -1,0 +1,80 @@
+"""The result of a comparison. `dataclasses.asdict` makes it JSON.
+
+Drops, margins and pass rates are in points. Money is in USD.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from nerfwatch.stats.interval import Interval
+from nerfwatch.stats.power import PowerPoint
+
+Verdict = Literal["regression", "cost-regression", "improvement", "not-detected", "inconclusive"]
+Why = Literal["failed-calls", "capped", "unfinished", "too-few-questions"]
+
+
+@dataclass(frozen=True)
+class ArmSummary:
+    name: str
+    passed: int
+    scored: int
+    """The samples that the drop rests on. The fields after `pass_rate` cover every call."""
+    pass_rate: Interval
+    calls: int
+    runs: int
+    outcomes: dict[str, int]
+    failed_calls: int
+    """Rejected, or ended in an error. They are never scored."""
+    cost: float | None
+    mean_latency: float | None
+    mean_output_tokens: float | None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    verdict: Verdict
+    drop: Interval
+    """The baseline's pass rate minus the candidate's."""
+    noise: Interval | None
+    """The same for the baseline against its own repeat."""
+    mde: float
+    calls: int
+    spend: float | None
+
+    baseline: str
+    candidate: str
+    rule: str
+    max_drop: float
+    max_cost_increase: float
+    """In percent."""
+    candidates: int
+    level: float
+    """The coverage of the intervals."""
+
+    questions: int
+    """Scored in both arms."""
+    clusters: int | None
+    unmatched: int
+    """Questions left out, because an arm has no scored sample of them."""
+    planned: int | None
+    baseline_arm: ArmSummary
+    candidate_arm: ArmSummary
+
+    lost: int
+    won: int
+    lost_ids: list[str]
+    won_ids: list[str]
+    """Questions whose pass rate moved by more than half, leaving A-repeat aside."""
+    mcnemar_p: float | None
+    """None where the test does not apply, as with repeats or clusters."""
+    repeated: int
+    repeat_disagreements: int
+    """Of the `repeated` questions, those on which the baseline flipped against its own repeat."""
+    cost_ratio: Interval | None
+    """Candidate over baseline, at uncached prices."""
+    drop_made_of: str | None
+    """The outcome, such as `unparsable` or `cut-off`, that explains at least half of the drop."""
+
+    why_inconclusive: Why | None
+    questions_needed: int | None
+    power_curve: list[PowerPoint]

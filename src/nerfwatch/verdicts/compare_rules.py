@@ -1,0 +1,101 @@
+"""The rules that turn two arms' scores into a verdict. Drops are shares here, not points."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nerfwatch.errors import NerfwatchError
+from nerfwatch.stats.cost import cost_ratio
+from nerfwatch.stats.interval import Interval
+from nerfwatch.stats.paired import ALPHA, Floats, mean_drop
+from nerfwatch.verdicts.compare_pairs import Scores
+from nerfwatch.verdicts.compare_result import Verdict
+
+DEFAULT_MAX_DROP = 25.0
+MOST_FAILED_CALLS = 0.05
+MOST_CANDIDATES = 1000
+# Five losses out of five come by chance more than 2.5% of the time.
+FEWEST_UNITS = 6
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What a candidate is held to, in points and percent. Bad values are refused."""
+
+    max_drop: float | None = None
+    max_cost_increase: float = 25.0
+    candidates: int = 1
+
+    def __post_init__(self) -> None:
+        if self.max_drop is not None and not 0.01 <= self.max_drop <= 100:
+            raise NerfwatchError(
+                f"--max-drop is {self.max_drop:g}. Give it in points, from 0.01 to 100: "
+                "no number of questions can rule out every drop."
+            )
+        if not 0 <= self.max_cost_increase <= 1e9:
+            raise NerfwatchError(
+                f"--max-cost-increase is {self.max_cost_increase:g}. Give a percentage, such as 25."
+            )
+        if not 1 <= self.candidates <= MOST_CANDIDATES:
+            raise NerfwatchError(
+                f"There are {self.candidates} candidates. Compare from 1 to {MOST_CANDIDATES}."
+            )
+
+    @property
+    def margin(self) -> float:
+        """The drop that a pass must rule out, as a share."""
+        return (self.max_drop or DEFAULT_MAX_DROP) / 100
+
+    @property
+    def highest_cost_ratio(self) -> float:
+        # The allowance keeps rounding from failing a cost that is exactly at the limit.
+        return 1 + self.max_cost_increase / 100 + 1e-9
+
+    @property
+    def alpha(self) -> float:
+        """The error rate of each end of an interval."""
+        return ALPHA / self.candidates
+
+
+@dataclass(frozen=True)
+class Decision:
+    verdict: Verdict
+    drop: Interval
+    noise: Interval | None
+    cost_ratio: Interval | None
+    differences: Floats
+
+
+def fixed_rule(scores: Scores, limits: Limits) -> Decision:
+    """A drop counts if its interval excludes 0 and it exceeds the baseline's own noise."""
+    differences, repeats = known(scores.first - scores.candidate), known(scores.noise)
+    drop = mean_drop(differences, limits.alpha)
+    noise = mean_drop(repeats, limits.alpha) if len(repeats) else None
+    cost = cost_ratio(scores.baseline_cost, scores.candidate_cost, limits.alpha)
+    within_noise = noise is not None and (
+        drop.estimate <= noise.high if drop.estimate > 0 else drop.estimate >= noise.low
+    )
+    verdict = _verdict(len(differences), drop, cost, limits, within_noise)
+    return Decision(verdict, drop, noise, cost, differences)
+
+
+def too_many_failed(failed: int, calls: int) -> bool:
+    return failed > MOST_FAILED_CALLS * calls
+
+
+def known(values: Floats) -> Floats:
+    return values[~np.isnan(values)]
+
+
+def _verdict(
+    units: int, drop: Interval, cost: Interval | None, limits: Limits, within_noise: bool = False
+) -> Verdict:
+    if units < FEWEST_UNITS:
+        return "inconclusive"
+    if drop.low > 0 and not within_noise:
+        return "regression"
+    if cost and cost.low > limits.highest_cost_ratio:
+        return "cost-regression"
+    if drop.high < 0 and not within_noise:
+        return "improvement"
+    return "not-detected" if drop.high < limits.margin else "inconclusive"
