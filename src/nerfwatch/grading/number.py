@@ -1,0 +1,179 @@
+"""The number grader. Values are exact fractions, so nothing is lost to rounding."""
+
+import re
+from collections.abc import Callable
+from decimal import Context, Decimal, Inexact
+from fractions import Fraction
+
+from nerfwatch.grading.reply import HEDGED, fold, last_lines, plain, stated_answer
+from nerfwatch.grading.result import UNPARSABLE, Grade
+from nerfwatch.grading.text import accepted_texts, refuse_key
+
+MAX_DIGITS = 1_000
+
+_SCALES = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12}
+_SMALL = (
+    "zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|thirteen|fourteen"
+    "|fifteen|sixteen|seventeen|eighteen|nineteen"
+)
+_TENS = "twenty|thirty|forty|fifty|sixty|seventy|eighty|ninety"
+_WORD_VALUES = {word: value for value, word in enumerate(_SMALL.split("|"))} | {
+    word: 10 * value for value, word in enumerate(_TENS.split("|"), start=2)
+}
+_IN_WORDS = re.compile(rf"(?:({_TENS})[- ]?)?({_SMALL})?[.!]?")
+_DECIMAL = r"(?:[0-9]++(?:\.[0-9]++)?|\.[0-9]++)"
+_NUMBER = re.compile(
+    rf"""(?P<sign>[-+]?)
+         (?: (?:(?P<whole>[0-9]++)[ ])? (?P<top>{_DECIMAL}) [ ]?/[ ]? (?P<bottom>-?{_DECIMAL})
+           | (?P<base>{_DECIMAL}) \^ (?P<power>[-+]?[0-9]++)
+           | (?P<digits>{_DECIMAL}) (?:(?:[eE]|[ ]?[x*][ ]?10\^) (?P<exponent>[-+]?[0-9]++))? )
+         (?:[ ](?P<scale>{"|".join(_SCALES)})\b)?
+         (?P<percent>[ ]?(?:%|per[ ]?cent\b))?""",
+    re.X,
+)
+# Not the 2 of "m^2", "H2O" or "\sqrt{2}".
+_NUMBER_IN_PROSE = re.compile(rf"(?<![A-Za-z0-9_.^{{√])(?<!\^-)(?:{_NUMBER.pattern})", re.X)
+_REWRITES: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"\\!|[€£¥₹]", ""),
+        (r"\\[,;: ]|~", " "),
+        (r"\{,\}", ","),
+        (r"\\%", "%"),
+        (r"\\times|\\cdot|[×·⋅]", "*"),
+        (r"\^\{?\\circ\}?", "°"),
+        (r"\^[{(]([-+]?\d+)[})]", r"^\1"),
+        (r"\\approx|≈", "="),
+        (r"(?<=\d)(?=\\[dt]?frac)", " "),
+        (r"\\[dt]?frac ?(?:\{(-?[\d.]+)\}|(\d)) ?(?:\{(-?[\d.]+)\}|(\d))", r"\1\2/\3\4"),
+        (r"^(?:- |(?i:minus|negative) )(?=\d)", "-"),
+        (r"(?<![\d.,])[1-9]\d{0,2}(?:\.\d{3})++(?=,\d)", lambda match: match[0].replace(".", "")),
+        (
+            r"(?<![\d.,])[1-9]\d{0,2}(?:(?:,\d\d)*(?:,\d{3})++|(?:[ '_]\d{3})++(?!/))(?!\d)",
+            lambda match: re.sub(r"\D", "", match[0]),
+        ),
+        (r"(?<![\d.,])(\d++),(\d++)(?![.,]\d)", r"\1.\2"),
+    )
+]
+_OPENING = re.compile(
+    r"""(?i)(?:[\s("'=*_]|[a-z]\w{0,20} ?=|(?:about|approximately|approx\.|roughly|exactly) )*+"""
+)
+_DOUBT = r"(?:(?:maybe|possibly|perhaps|about|it could be) )?"
+_ALTERNATIVE = re.compile(rf"(?i)[^\d.;]{{0,24}}?\bor,? {_DOUBT}(?=[-+.]?\d)")
+_UNFINISHED = re.compile(
+    r" ?(?:[-+*/x:,.^±]|to|and|\\pm)? ?\(?[-+]?\d(?<!\(\d)| ?(?:\^|π|√|\\pi|\\sqrt|pi\b|!=)"
+)
+_WORKING = re.compile(r"(?:[^=,;(]|\([^=()]*+\))*+=")
+_NOT_AN_ANSWER = re.compile(r"(?i)(?:\bnot|n't|\bthan|\bat least|\bat most|\bbetween|[<>≤≥≠]) ?$")
+
+
+def number_grader(target: object) -> Callable[[str], Grade]:
+    """The reply's number equals the key. Units are ignored, and 35% is either 35 or 0.35."""
+    keys = [_read(fold(key)) or _refuse(key) for key in accepted_texts(target)]
+
+    def grade(text: str) -> Grade:
+        answer = stated_answer(text, _read, _search)
+        if answer is None:
+            return UNPARSABLE
+        key = next((key for key in keys if _agree(answer, key)), None)
+        return Grade(key is not None, (key or answer).removesuffix("%"))
+
+    return grade
+
+
+def whole_number(span: str) -> str | None:
+    """The canonical form of a span that is one number and nothing else."""
+    match = _NUMBER.fullmatch(_simplify(span))
+    return _canonical(match) if match else None
+
+
+def _refuse(key: str) -> str:
+    refuse_key(key, "is not one number. Correct it, or use the math or exact grader.")
+
+
+def _agree(answer: str, key: str) -> bool:
+    if answer.removesuffix("%") == key.removesuffix("%"):
+        return True
+    if answer.endswith("%") == key.endswith("%"):
+        return False
+    percent, share = (answer, key) if answer.endswith("%") else (key, answer)
+    return Fraction(percent[:-1]) == 100 * Fraction(share)
+
+
+def _simplify(span: str) -> str:
+    if span.isdigit():
+        return span
+    span = " ".join(plain(span).split())
+    for pattern, replacement in _REWRITES:
+        span = pattern.sub(replacement, span)
+    return " ".join(span.split())
+
+
+def _read(span: str) -> str | None:
+    return _leading_number(_simplify(span))
+
+
+def _leading_number(span: str) -> str | None:
+    span = _OPENING.sub("", span, count=1)
+    match = _NUMBER.match(span)
+    if match is None:
+        words = _IN_WORDS.fullmatch(span.lower())
+        values = [_WORD_VALUES[word] for word in words.groups() if word] if words else []
+        return str(sum(values)) if values else None
+    answer, rest = _canonical(match), span[match.end() :]
+    if re.match(r"[^\d,.;(]{0,16}[-+*/x÷] ?[\d(]", rest) and _WORKING.match(rest):
+        return _leading_number(re.split(r"[,;.] ", rest)[0].rpartition("=")[2]) or HEDGED
+    if answer is None or _UNFINISHED.match(rest):
+        return HEDGED
+    if joint := _ALTERNATIVE.match(rest):
+        other = _NUMBER.match(rest, joint.end())
+        restated = other and _canonical(other)
+        return answer if restated and _agree(answer, restated) else HEDGED
+    return answer
+
+
+def _search(text: str) -> str | None:
+    """The number that prose ends on: the one in bold, or else the last of its last line."""
+    for line in last_lines(text):
+        bold = [span for span in line.split("**")[1::2] if re.search(r"\d", span)]
+        line = _simplify(bold[-1] if bold and " or " not in line else line)
+        line = (
+            re.sub(r"(?<=.)\([^()]*+\)(?=\W*+$)", "", line) if re.match(r"[^(]*\d", line) else line
+        )
+        numbers = list(_NUMBER_IN_PROSE.finditer(line))
+        if not numbers:
+            continue
+        *earlier, last = numbers
+        if earlier and _leading_number(line[earlier[-1].start() :]) == HEDGED:
+            return None
+        if not _NOT_AN_ANSWER.search(line[: last.start()]):
+            return _leading_number(line[last.start() :])
+        return _leading_number(line[earlier[-1].start() :]) if earlier else None
+    return _read(text) if len(text) < 20 else None
+
+
+def _canonical(match: re.Match[str]) -> str | None:
+    """The value as a decimal where it has one, and otherwise as a fraction in lowest terms."""
+    power = int(match["power"] or 1)
+    exponent = int(match["exponent"] or 0) + _SCALES.get(match["scale"], 0)
+    digits = match["top"] or match["base"] or match["digits"]
+    if max(abs(exponent), abs(power) * len(digits), len(match[0]) + 1) > MAX_DIGITS:
+        return None
+    try:
+        value = Fraction(digits) ** power / Fraction(match["bottom"] or 1)
+    except ZeroDivisionError:
+        return None
+    value = (value + int(match["whole"] or 0)) * Fraction(10) ** exponent
+    value = -value if match["sign"] == "-" else value
+    return format_fraction(value) + "%" * bool(match["percent"])
+
+
+def format_fraction(value: Fraction) -> str:
+    """The one way in which a rational answer is written."""
+    if value.denominator == 1:
+        return str(value)
+    try:
+        exactly = Context(prec=60, traps=[Inexact])
+        return f"{exactly.divide(Decimal(value.numerator), Decimal(value.denominator)):f}"
+    except Inexact:
+        return str(value)

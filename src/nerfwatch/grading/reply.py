@@ -1,0 +1,168 @@
+"""Find where a reply states its answer. Every scan here is linear in the reply's length."""
+
+import re
+import unicodedata
+from collections import deque
+from collections.abc import Callable, Iterator
+
+MAX_REPLY_CHARACTERS = 1_000_000
+MAX_ANSWER_CHARACTERS = 1_000
+_STATEMENTS_READ = 20
+
+# A reader gives the answer that a span opens with, None if it opens with something else, and
+# HEDGED if it offers several. A hedge is the reply's last word: nothing earlier stands in for it.
+Reader = Callable[[str], str | None]
+HEDGED = ""
+
+_THINKING_TAG = re.compile(r"[<\[◁](/?)(?:think|thinking|thought|reasoning)[>\]▷]", re.I)
+_ANSWER = r"(?:answer|antwort|respuesta|réponse|resposta|risposta|ответ)"
+_LABEL = re.compile(
+    rf"""(?: (?: ^[^\w\n]{{0,8}}_{{0,2}} | [.!?,][ ][*_]{{0,2}} | \b(?:final|correct|my)[ ] )
+             {_ANSWER} | (?-i:ANSWER) | 答案 | 答え | 正解 | 정답 )
+         [*_ }}"]{{0,4}} (?: [:=] | [ ][-–—][ ] )
+       | ^[#*_ ]{{0,8}} (?:final[ ])? answer [*_ \r]{{0,4}} $
+       | <answer>
+       | ^\#{{4}} (?=[ ]?[-$]?[\d.,]{{1,40}}\s{{0,2}}$)""",
+    re.I | re.M | re.X,
+)
+_CLAIM = re.compile(
+    rf"""\\(?P<box>boxed|fbox)[ ]?\{{
+       | \b(?: {_ANSWER} (?:[ ]to[ ](?:the|this|your)[ ]\w{{1,12}})?
+             | (?:correct|right|best)[ ](?:option|choice) )
+         [*_]{{0,2}} (?: [ ]?: | [ ](?:is|ist|es|est|lautet|(?:would|should|must|will)[ ]be)\b )
+       | \bI(?:[ ]would|[ ]will|['’]d|['’]ll)?[ ](?:choose|pick|select|go[ ]with)\b
+       | 答案[是为] | (?:答え|正解)は""",
+    re.I | re.X,
+)
+_CORRECTION = re.compile(
+    r"\b(?:wait|actually|correction|corrected|oops|sorry|mistake|misread|second thought"
+    r"|reconsider\w{0,3}|scratch that|no[,:.])",
+    re.I,
+)
+_PLACEHOLDER = re.compile(r"[<\[$](?:your )?(?:letter|number|answer)\b", re.I)
+_LEAD_IN = re.compile(
+    r"(?:[\s:>#]|[*_`]+(?=\s)|[-•] (?=\D)|\$\$(?=\s*\n)|\\\[|(?:therefore|thus|then|clearly)\b,?)*+"
+)
+_BRACE = re.compile(r"\\.|[{}]")
+_BETWEEN_BOXES = re.compile(r"[\s$,]*+(?:\\[()]|\\text\{|[ }])*+(or|and|)(?:\\[()]|[\s$}])*+")
+_WRAPPER = re.compile(
+    r"\\(?:boxed|fbox|text(?:bf|it|rm|normal)?|math(?:bf|rm|it|sf)|mbox|boldsymbol|underline) ?\{"
+)
+_MARKUP = re.compile(r"\*\*+|__+|`|\\?\$|\\[()\[\]]|</?(?:b|i|em|strong|code)>|\\displaystyle")
+_INVISIBLE = re.compile("[\u200b-\u200f\u2060\ufeff]")
+_SUPERSCRIPT = re.compile("[⁺⁻]?[⁰¹²³⁴-⁹]+")
+_VULGAR_FRACTION = re.compile("[¼-¾⅐-⅞]")
+_LOOKALIKES = str.maketrans("−–‐‑⁄∕’。、", "----//'.,")
+
+
+def final_text(reply: str) -> str:
+    """The reply without its thinking."""
+    kept: list[str] = []
+    start, thinking, opened = 0, False, False
+    for tag in _THINKING_TAG.finditer(reply):
+        if tag[1]:
+            if not opened:  # Some chat templates put the opening tag in the prompt.
+                kept.clear()
+            start, thinking = tag.end(), False
+        elif not thinking:
+            kept.append(reply[start : tag.start()])
+            start, thinking, opened = tag.start(), True, True
+    # An unclosed tag inside a line is only a mention; one that opens a line is cut-off thinking.
+    if not thinking or kept[-1].rpartition("\n")[2].strip():
+        kept.append(reply[start:])
+    return "".join(kept).strip().removeprefix("\ufeff")
+
+
+def fold(text: str) -> str:
+    """Plain forms of full-width and typographic characters."""
+    if text.isascii():
+        return text
+    # Left to NFKC, 10² would become 102 and 1½ would become 11/2.
+    text = _SUPERSCRIPT.sub(r"^{\g<0>}", _VULGAR_FRACTION.sub(r" \g<0>", text))
+    # NFKC is quadratic in a run of combining marks, so it takes a piece at a time.
+    pieces = (text[start : start + 1000] for start in range(0, len(text), 1000))
+    text = "".join(unicodedata.normalize("NFKC", piece) for piece in pieces)
+    return _INVISIBLE.sub("", text).translate(_LOOKALIKES)
+
+
+def plain(span: str) -> str:
+    """A short span without Markdown, maths delimiters, boxes or font commands."""
+    while wrapper := _WRAPPER.search(span):
+        end = _closing_brace(span, wrapper.end()) or len(span)
+        span = f"{span[: wrapper.start()]}{span[wrapper.end() : end]}{span[end + 1 :]}"
+    span = re.sub(r"(?<=[\d)])\*\*(?=[\d(])", "^", span)
+    return _MARKUP.sub("", span).strip().strip("*_ ")
+
+
+def last_label(text: str) -> tuple[int, str] | None:
+    """Where the last "ANSWER:" ends, and the line that it introduces."""
+    for label in reversed(deque(_LABEL.finditer(text), maxlen=_STATEMENTS_READ)):
+        line = _line_after(text, label.end())
+        if not _PLACEHOLDER.match(line):
+            return label.end(), line
+    return None
+
+
+def corrects_itself(text: str, start: int, end: int) -> bool:
+    """Whether the reply takes something back between two places."""
+    return _CORRECTION.search(text, start, end) is not None
+
+
+def stated_answer(text: str, read: Reader, search: Reader) -> str | None:
+    """The answer that the reply ends on.
+
+    The last "ANSWER:" line decides, unless it holds no answer or is taken back. Next comes the
+    last box or "the answer is". Only then does `search` look for an answer in prose.
+    """
+    text = fold(text)
+    start, line = last_label(text) or (0, None)
+    answer = None if line is None else read(line)
+    for place, span in _claims(text, start):
+        if answer is not None and not corrects_itself(text, start, place):
+            break
+        if (claimed := read(span)) is not None:
+            return claimed or None
+    if answer is None:
+        answer = search(text if line is None else line)
+    return answer or None
+
+
+def last_lines(text: str) -> list[str]:
+    """The closing lines that say something, last first."""
+    lines = text.rsplit("\n", _STATEMENTS_READ)[-_STATEMENTS_READ:]
+    ends = (line[-MAX_ANSWER_CHARACTERS:].strip() for line in reversed(lines))
+    return [line for line in ends if re.search(r"\w", line)]
+
+
+def _claims(text: str, start: int) -> Iterator[tuple[int, str]]:
+    """Each box and "the answer is" after `start`, last first."""
+    claims = deque(_CLAIM.finditer(text, start), maxlen=_STATEMENTS_READ)
+    while claims:
+        claim = claims.pop()
+        if not claim["box"]:
+            yield claim.start(), _line_after(text, claim.end())
+        elif end := _closing_brace(text, claim.end()):
+            span = text[claim.end() : end]
+            # Boxes side by side are one statement: two roots, or a hedge.
+            while claims and claims[-1]["box"] and (end := _closing_brace(text, claims[-1].end())):
+                gap = text[end + 1 : claim.start()]
+                if "\n" in gap or not (joint := _BETWEEN_BOXES.fullmatch(gap)):
+                    break
+                claim = claims.pop()
+                span = f"{text[claim.end() : end]}{' or' if joint[1] == 'or' else ','} {span}"
+            yield claim.start(), span[:MAX_ANSWER_CHARACTERS]
+
+
+def _line_after(text: str, start: int) -> str:
+    window = re.sub(r"```\w*\n", "\n", text[start : start + 2 * MAX_ANSWER_CHARACTERS])
+    line = _LEAD_IN.sub("", window, count=1).partition("\n")[0]
+    return re.split(r"(?i)</answer>", line)[0][:MAX_ANSWER_CHARACTERS].strip()
+
+
+def _closing_brace(text: str, start: int) -> int | None:
+    depth = 1
+    for brace in _BRACE.finditer(text, start, start + MAX_ANSWER_CHARACTERS):
+        depth += (brace[0] == "{") - (brace[0] == "}")
+        if depth == 0:
+            return brace.start()
+    return None
