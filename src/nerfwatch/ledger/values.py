@@ -1,0 +1,170 @@
+"""Columns of results as people spell them, in the types of the tidy form."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, date, datetime
+
+import polars as pl
+
+from nerfwatch.tables import as_text
+
+MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-"]
+# With the words that spreadsheets write in other languages, and Inspect's C and I.
+TRUE = "true t yes y pass passed correct right c wahr vrai verdadero verdadeiro vero waar истина"
+FALSE = "false f no n fail failed incorrect wrong i falsch faux falso onwaar ложь"
+BOOLEANS = {
+    word: value
+    for value, spellings in ((True, f"{TRUE} 1"), (False, f"{FALSE} 0"))
+    for word in spellings.split()
+}
+GROUPED = r"^[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?$"
+DAY_AND_MONTH = re.compile(r"(\d\d?)([/.-])(\d\d?)\2(?:\d\d|\d{4})\b")
+LARGEST = 2**53
+
+
+class BadValue(Exception):
+    """What is wrong with the cell in `row`. The caller knows the file and the column."""
+
+    def __init__(self, row: int, problem: str) -> None:
+        super().__init__(problem)
+        self.row = row
+
+
+def _refuse(cells: pl.Series, bad: pl.Series, advice: str) -> None:
+    if bad.any():
+        row = bad.arg_true()[0]
+        raise BadValue(row, f"is {as_text(cells[row])[:60]!r}. {advice}")
+
+
+def texts(cells: pl.Series) -> pl.Series:
+    if cells.dtype.is_float():
+        # Pandas makes a column of whole numbers into floats as soon as one is missing.
+        cells = cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    elif cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):
+        cells = pl.Series([as_text(cell) for cell in cells.to_list()], dtype=pl.String)
+    text = cells.cast(pl.String)
+    return text.replace("", None) if (text == "").any() else text
+
+
+def _trimmed(cells: pl.Series) -> pl.Series:
+    text = texts(cells).str.strip_chars()
+    return text.set(text.str.to_lowercase().is_in(MISSING).fill_null(False), None)
+
+
+def words(cells: pl.Series, meanings: Mapping[str, str | bool], advice: str) -> pl.Series:
+    """The meaning of each cell, whatever its letter case."""
+    text = texts(cells)
+    spellings = text.drop_nulls().unique()
+    plain = _trimmed(spellings).str.to_lowercase().str.replace_all("[ _]", "-")
+    plain = plain.str.replace(r"^([01])[.,]0+$", "${1}")
+    unknown = spellings.filter(~plain.is_in(list(meanings)))
+    if len(unknown):
+        _refuse(text, text.is_in(unknown.implode()), advice)
+    meaning = pl.Series(list(meanings.values()))
+    meant = plain.replace_strict(list(meanings), meaning, default=None, return_dtype=meaning.dtype)
+    if meant.dtype == pl.String and meant.equals(spellings):
+        return text
+    return text.replace_strict(spellings, meant, default=None, return_dtype=meaning.dtype)
+
+
+def booleans(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.Boolean:
+        return cells
+    return words(cells, BOOLEANS, "Write true or false, or 1 or 0.")
+
+
+def numbers(cells: pl.Series, *, whole: bool, signed: bool = False) -> pl.Series:
+    """Counts or amounts, not negative unless `signed`. NaN and infinity are unknown."""
+    if cells.dtype.is_numeric():
+        number = cells.cast(pl.Float64)
+    else:
+        number = _spelled_numbers(texts(cells), whole)
+    number = pl.select(pl.when(number.is_finite()).then(number)).to_series()
+    _refuse(cells, number.abs() > LARGEST, "Write a smaller number, or leave it empty.")
+    if not signed:
+        _refuse(cells, number < 0, "Write a number from 0 up, or leave it empty.")
+    if not whole:
+        return number
+    _refuse(cells, number != number.floor(), "Write a whole number, with no separators.")
+    return number.cast(pl.Int64)
+
+
+def _spelled_numbers(cells: pl.Series, whole: bool) -> pl.Series:
+    number = cells.cast(pl.Float64, strict=False)
+    if number.null_count() > cells.null_count():
+        text = _trimmed(cells).str.normalize("NFKC").str.replace_all(r"^\$|[\s'’]", "")
+        grouped = text.str.contains(GROUPED)
+        commas = text.str.contains(",", literal=True)
+        if (commas & ~grouped).any():
+            text = text.str.replace_all(r"\.(\d{3})\b", "${1}").zip_with(commas, text)
+            text = text.str.replace(",", ".", literal=True)
+        elif whole or text.str.contains(".", literal=True).any():
+            text = text.str.replace_all(",", "", literal=True)
+        else:
+            _refuse(cells, grouped, "Its comma could mark decimals or thousands: use a point.")
+        number = text.cast(pl.Float64, strict=False)
+        _refuse(cells, number.is_null() & text.is_not_null(), "Write a plain number.")
+    if whole and not cells.str.contains(".", literal=True).all():
+        thousands = cells.str.contains(r"^\s*[1-9]\d{0,2}\.\d{3}\s*$")
+        _refuse(cells, thousands, "Write a whole number, with no separators.")
+    return number
+
+
+def runs(cells: pl.Series) -> pl.Series:
+    """Runs as UTC dates, or as numbers."""
+    if isinstance(cells.dtype, pl.Datetime):
+        return cells.dt.convert_time_zone("UTC").dt.date()
+    if cells.dtype == pl.Date:
+        return cells
+    if not cells.dtype.is_numeric():
+        cells = texts(cells)
+        spellings = cells.drop_nulls().unique(maintain_order=True)
+        if len(spellings) and not re.fullmatch(r"\s*-?\d+(?:[.,]\d+)?\s*", spellings[0]):
+            return _dates(cells, spellings)
+    number = numbers(cells, whole=True, signed=True)
+    # As a count of days, 20260301 would come 73 days after 20260228.
+    if number.count() and number.is_between(19_000_101, 21_001_231).all():
+        return _dates(number.cast(pl.String), number.drop_nulls().unique().cast(pl.String))
+    return number
+
+
+def _dates(cells: pl.Series, spellings: pl.Series) -> pl.Series:
+    orders = [match for text in spellings if (match := DAY_AND_MONTH.match(text.strip()))]
+    day_first = any(int(match[1]) > 12 or match[2] == "." for match in orders)
+    month_first = any(int(match[3]) > 12 for match in orders)
+    unclear = [match.string for match in orders if int(match[1]) != int(match[3])]
+    if day_first == month_first:
+        _refuse(
+            cells,
+            cells.str.strip_chars().is_in(unclear),
+            "It is not clear whether the day or the month comes first. Write YYYY-MM-DD.",
+        )
+    days = pl.Series([_date(text.strip(), day_first) for text in spellings], dtype=pl.Date)
+    dates = cells.replace_strict(spellings, days, default=None, return_dtype=pl.Date)
+    advice = "Write every run as a date (YYYY-MM-DD), or every run as a number."
+    _refuse(cells, dates.is_null() & cells.is_not_null(), advice)
+    return dates
+
+
+def _date(text: str, day_first: bool) -> date | None:
+    with suppress(ValueError, OverflowError):
+        try:
+            moment = datetime.fromisoformat(text)
+        except ValueError:
+            moment = _spelled_moment(text[:100], day_first and bool(DAY_AND_MONTH.match(text)))
+        return (moment.astimezone(UTC) if moment.tzinfo else moment).date()
+    return None
+
+
+def _spelled_moment(text: str, day_first: bool) -> datetime:
+    from dateutil import parser
+
+    # dateutil takes what is missing from its default, so only a whole date gives one result.
+    first, second = (
+        parser.parse(text, dayfirst=day_first, default=datetime(2000 + n, n, n, tzinfo=UTC))
+        for n in (1, 3)
+    )
+    if first != second:
+        raise ValueError(text)
+    return first

@@ -1,0 +1,164 @@
+"""What one cell of a question file means. Errors here leave it to the caller to say where."""
+
+import ast
+import math
+import re
+import warnings
+from typing import Any, Literal
+
+from nerfwatch.errors import NerfwatchError
+from nerfwatch.questions.question import Message
+from nerfwatch.tables import as_text, load_json
+
+SPEAKERS: dict[str, Literal["system", "user", "assistant"]] = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "human": "user",
+    "example_user": "user",
+    "assistant": "assistant",
+    "example_assistant": "assistant",
+}
+# The assertions of promptfoo that one of our graders can check, and the form of all the others.
+ASSERTIONS = {
+    "equals": "exact",
+    "contains": "contains",
+    "icontains": "contains",
+    "contains-any": "contains",
+    "icontains-any": "contains",
+    "regex": "regex",
+    "llm-rubric": "rubric",
+    "grade": "rubric",
+}
+OTHER_ASSERTION = re.compile(
+    r"(?:not|is|i?contains|starts|llm|model|context|answer)-[a-z-]+|javascript|python|fn|eval|file"
+    r"|(?:similar|levenshtein|rouge-n|bleu|cost|latency|factuality|perplexity|classifier)(\(.*\))?"
+)
+WORKED_ANSWER = re.compile(r"(?:\A|\n)#### *(-?[\d.,/]+)\s*\Z")
+FLAGS = dict.fromkeys(("true", "yes", "y", "x", "1"), True) | dict.fromkeys(
+    ("false", "no", "n", "0", ""), False
+)
+
+
+def structure(value: Any) -> Any:
+    """The list or object that a text spells in JSON, or else the value as it is."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        parsed = load_json(value, "a cell")
+        return value if parsed is None else parsed
+    return value
+
+
+def chat(value: Any) -> list[Message]:
+    """The messages that a prompt holds: one, unless it is a list of roles and contents."""
+    turns = structure(value)
+    if not (isinstance(turns, list) and any(isinstance(t, dict) and "role" in t for t in turns)):
+        return [Message("user", as_text(value))]
+    messages = [_message(turn) for turn in turns]
+    if messages[-1].role == "assistant":
+        raise NerfwatchError("ends with the assistant's message. End it with the user's.")
+    return messages
+
+
+def _message(turn: Any) -> Message:
+    turn = turn if isinstance(turn, dict) else {}
+    name = as_text(turn.get("name"))
+    role = SPEAKERS.get(name if name.startswith("example_") else as_text(turn.get("role")).lower())
+    content = turn.get("content")
+    if isinstance(content, list):
+        texts = [part.get("text") if isinstance(part, dict) else part for part in content]
+        content = None if None in texts else "\n".join(map(as_text, texts))
+    if role is None or content is None:
+        raise NerfwatchError(
+            "has a message that cannot be sent. Give each a role (system, user or assistant) "
+            "and text as its content."
+        )
+    return Message(role, as_text(content))
+
+
+def labelled_choices(values: list[Any]) -> tuple[list[str], list[str]]:
+    """The choices in one cell or in one cell each, and their labels if the file gives any."""
+    options = _split(values[0]) if len(values) == 1 else values
+    labels: Any = []
+    if isinstance(options, dict) and isinstance(options.get("text"), list):
+        labels, options = options.get("label"), options["text"]
+    elif isinstance(options, dict):
+        labels, options = list(options), list(options.values())
+    elif all(isinstance(option, dict) and "text" in option for option in options):
+        labels = [option.get("label") for option in options]
+        options = [option["text"] for option in options]
+    choices = [as_text(option).strip() for option in options]
+    while choices and not choices[-1]:
+        choices.pop()
+    if "" in choices:
+        raise NerfwatchError("has an empty choice. Fill it in.")
+    if len(choices) == 1 or len(choices) > 26:
+        raise NerfwatchError("needs 2 to 26 choices. List them as A|B|C, or as a JSON array.")
+    return choices, list(map(as_text, labels)) if isinstance(labels, list) else []
+
+
+def _split(value: Any) -> Any:
+    value = structure(value)
+    if isinstance(value, list | dict):
+        return value
+    text = as_text(value).strip()
+    if re.fullmatch(r"\[\s*['\"].*['\"]\s*\]", text, re.S):  # As pandas writes a list.
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return list(ast.literal_eval(text))
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return [text]
+    return text.split(next((mark for mark in "\n|;" if mark in text), "|"))
+
+
+def target(value: Any, grader: str | None, *, only_text: bool) -> Any:
+    """An answer key: a text, a list of accepted texts, or a JSON value."""
+    wants_json = grader is not None and grader.startswith("json")
+    if only_text:
+        parsed = structure(value)
+        is_texts = isinstance(parsed, list) and {type(each) for each in parsed} == {str}
+        # The cell [1, 2] may well be an interval, so it stays text unless its grader reads JSON.
+        if wants_json or is_texts or (isinstance(parsed, dict) and parsed and grader is None):
+            value = parsed
+    if isinstance(value, list | dict):
+        return value
+    text = as_text(value).strip()
+    worked = WORKED_ANSWER.search(text)
+    return worked[1] if worked else text
+
+
+def assertion(value: Any) -> tuple[Any, str | None]:
+    """The key and grader in promptfoo's `__expected` cell or its `assert` list."""
+    if isinstance(value, list):
+        if len(value) != 1 or not isinstance(value[0], dict):
+            raise NerfwatchError(f"has {len(value)} assertions. Keep one.")
+        kind, key = as_text(value[0].get("type")), value[0].get("value")
+    else:
+        kind, _, key = (part.strip() for part in as_text(value).partition(":"))
+        if kind not in ASSERTIONS and not OTHER_ASSERTION.fullmatch(kind):
+            return value, "exact"
+    if kind not in ASSERTIONS:
+        raise NerfwatchError(
+            f'has the assertion "{kind}", which no grader checks. Use {", ".join(ASSERTIONS)}.'
+        )
+    if kind.endswith("-any") and isinstance(key, str):
+        key = [part.strip() for part in key.split(",")]
+    return key, ASSERTIONS[kind]
+
+
+def limit(text: str, name: str) -> float | None:
+    if not text:
+        return None
+    try:
+        # 1,500 could be either of two numbers.
+        number = float(text if re.fullmatch(r"[1-9]\d*,\d{3}", text) else text.replace(",", "."))
+    except ValueError:
+        number = math.nan
+    if not 0 < number < math.inf:
+        raise NerfwatchError(f'has the {name} "{text}". Write a number above 0, such as 2.5.')
+    return number
+
+
+def flag(text: str, name: str) -> bool:
+    if text.lower() not in FLAGS:
+        raise NerfwatchError(f'has "{text}" under {name}. Write true or false.')
+    return FLAGS[text.lower()]

@@ -1,0 +1,176 @@
+"""Which column of a question file holds what."""
+
+import re
+from collections.abc import Mapping, Sequence
+from string import ascii_uppercase
+
+from nerfwatch.errors import NerfwatchError
+from nerfwatch.tables import Table, as_text, plain_name
+
+# A later group counts only when no earlier one is there. Two names of one group are ambiguous.
+NAMES: dict[str, tuple[str, ...]] = {
+    "prompt": ("question input prompt instruction query problem messages", "text q"),
+    "target": (
+        "target answer expected ideal __expected expected_output expected_answer correct_answer "
+        "answer_key ground_truth gold final_answer targets answers",
+        "reference reference_answer label assert",
+        "solution output completion",
+    ),
+    "answer_index": ("answer_index",),
+    "choices": ("choices options",),
+    "id": ("id", "question_id", "item qid uid task_id unique_id problem_idx"),
+    "family": ("family", "category __metadata:category", "subject"),
+    "cluster": ("cluster",),
+    "grader": ("grader",),
+    "system": ("system system_prompt",),
+    "variables": ("variables vars",),
+    "max_cost": ("max_cost",),
+    "max_latency": ("max_latency",),
+    "protected": ("protected",),
+}
+ROLE_OF = {name: role for role in NAMES for group in NAMES[role] for name in group.split()}
+ANSWER_ROLES = ("target", "answer_index")
+CHOICE_COLUMN = re.compile(r"(?:(?:choice|option)_?)?([a-j])|(?:choice|option)_?(\d+)")
+# A few words and no sentence punctuation.
+NAME_LIKE = re.compile(r"(?=.{1,40}$)[^\W\d][\w:/#()\[\]-]*(?:[ .][\w/#()\[\]-]+){0,2}")
+EXAMPLE = "--columns prompt=NAME,target=NAME"
+
+Roles = dict[str, list[str]]
+
+
+def parse_columns(text: str) -> dict[str, str]:
+    """`prompt=Frage,target=6,choices=2-5` as a mapping. Several columns are joined by `+`."""
+    columns: dict[str, str] = {}
+    role = None
+    for part in text.split(","):
+        name, equals, column = (each.strip() for each in part.partition("="))
+        if equals and column:
+            role = name
+            columns[role] = column
+        elif role and name and not equals:
+            columns[role] += f"+{name}"
+        else:
+            raise NerfwatchError(f'--columns "{text}" cannot be read. Write it as {EXAMPLE}.')
+    return columns
+
+
+def is_header(cells: Sequence[str], columns: Mapping[str, str]) -> bool:
+    """Whether a row holds column names. A question whose answer is "label" must not pass."""
+    names = [plain_name(cell) for cell in cells if cell.strip()]
+    wanted = {plain_name(name) for text in columns.values() for name in (text, *text.split("+"))}
+    if any(name in wanted and not name.isdigit() for name in names):
+        return len(names) > 1
+    roles = {ROLE_OF.get(name) for name in names}
+    if "prompt" in roles and roles.intersection(ANSWER_ROLES):
+        return ROLE_OF.get(names[0]) is not None or _could_be_names(names[:1])
+    if columns and all(re.fullmatch(r"[\d+\s-]+", text) for text in columns.values()):
+        return False
+    return len(names) > 1 and bool(roles & {"id", "prompt", "target"}) and _could_be_names(cells)
+
+
+def _could_be_names(cells: Sequence[str]) -> bool:
+    return all(NAME_LIKE.fullmatch(cell.strip()) for cell in cells if cell.strip())
+
+
+def find_roles(table: Table, columns: Mapping[str, str]) -> Roles:
+    """The columns for each role: as `columns` says, or else by their names or their layout."""
+    roles = {_role(name): _pick(table, text) for name, text in columns.items()}
+    if not table.has_header and not roles:
+        return _headerless_roles(table)
+    free = [name for name in table.columns if not any(name in each for each in roles.values())]
+    answer_given = any(role in roles for role in ANSWER_ROLES)
+    for role in NAMES:
+        skip = role in roles or (answer_given and role in ANSWER_ROLES)
+        if not skip and (found := _by_name(table, role, free)):
+            roles[role] = found
+    if "choices" not in roles and (lettered := _choice_columns(free)):
+        roles["choices"] = lettered
+    if "target" not in roles and "answer_index" not in roles:
+        raise no_column(table, "answers")
+    return roles
+
+
+def no_column(table: Table, content: str) -> NerfwatchError:
+    if table.has_header:
+        return NerfwatchError(
+            f"{table.path}: no column is known to hold the {content} (there are: "
+            f"{', '.join(table.columns[:20])}). Name them with {EXAMPLE}."
+        )
+    return NerfwatchError(
+        f"{table.path}: it is not clear which columns hold the questions and the answers. Name "
+        f"them with {EXAMPLE}, or, if the file has no header, number them: "
+        "--columns prompt=1,target=2."
+    )
+
+
+def _role(name: str) -> str:
+    if role := ROLE_OF.get(plain_name(name)):
+        return role
+    raise NerfwatchError(f'--columns has no "{name}". Use any of: {", ".join(NAMES)}.')
+
+
+def _pick(table: Table, text: str) -> list[str]:
+    known = {plain_name(name): name for name in table.columns}
+    if text in table.columns:
+        return [text]
+    if plain_name(text) in known:
+        return [known[plain_name(text)]]
+    if "+" in text:
+        return [name for part in text.split("+") for name in _pick(table, part.strip())]
+    if span := re.fullmatch(r"(\d{1,4})-(\d{1,4})", text):
+        first, last = sorted(map(int, span.groups()))
+        return [name for n in range(first, last + 1) for name in _pick(table, str(n))]
+    if table.has_header and re.fullmatch(r"[1-9]\d{0,3}", text) and int(text) <= len(table.columns):
+        return [table.columns[int(text) - 1]]
+    raise NerfwatchError(
+        f'{table.path}: there is no column "{text}" (there are: '
+        f"{', '.join(table.columns[:20])}). Correct --columns."
+    )
+
+
+def _by_name(table: Table, role: str, free: list[str]) -> list[str]:
+    for group in NAMES[role]:
+        found = [name for name in free if plain_name(name) in group.split()]
+        if len(found) > 1 and role in ("prompt", "target", "choices"):
+            raise NerfwatchError(
+                f"{table.path}: {' and '.join(found)} could each hold the {role}. Choose with "
+                f"--columns {role}={found[0]}, or take all with {role}={'+'.join(found)}."
+            )
+        if found:
+            return found[:1]
+    return []
+
+
+def _choice_columns(names: list[str]) -> list[str]:
+    """Columns such as A to D, or option_1 to option_4, in their order."""
+    matches = {name: CHOICE_COLUMN.fullmatch(plain_name(name)) for name in names}
+    order = {name: int(match[2] or int(match[1], 36)) for name, match in matches.items() if match}
+    # Two columns named a and b are more often a template's variables.
+    if len(order) < (3 if all(len(name) == 1 for name in order) else 2):
+        return []
+    return sorted(order, key=order.__getitem__)
+
+
+def _headerless_roles(table: Table) -> Roles:
+    """The two layouts that need no names: question and answer, or MMLU's with options between."""
+    names = table.columns
+    rows = [[as_text(cell).strip() for cell in row.values()] for row in table.records()]
+    lengths = [sum(map(len, column)) for column in zip(*rows, strict=True)]
+    starts_with_ids = all(re.fullmatch(r"[\w.-]*\d|[0-9a-f-]{8,}", row[0], re.A) for row in rows)
+    if not starts_with_ids and not _may_start_with_header(rows):
+        if len(names) == 2 and lengths[0] >= lengths[1]:
+            return {"prompt": names[:1], "target": names[1:]}
+        letters = set(ascii_uppercase[: len(names) - 2])
+        if len(names) > 3 and all(row[-1].upper() in letters for row in rows):
+            return {"prompt": names[:1], "choices": names[1:-1], "target": names[-1:]}
+    raise no_column(table, "questions")
+
+
+def _may_start_with_header(rows: list[list[str]]) -> bool:
+    answers = [row[-1] for row in rows]
+    numeric = [bool(re.search(r"\d", answer)) for answer in answers]
+    return (
+        _could_be_names(rows[0])
+        or bool(re.search(r"(?i)\b(answer|expect|target)", answers[0]))
+        or (len(rows) > 3 and all(numeric[1:]) and not numeric[0])
+    )

@@ -1,0 +1,92 @@
+"""Writing questions, and the hash of their content."""
+
+import csv
+import io
+import json
+import tempfile
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from nerfwatch.errors import NerfwatchError
+from nerfwatch.files import content_hash, write_file
+from nerfwatch.questions.cells import structure
+from nerfwatch.questions.question import Question
+from nerfwatch.questions.reading import read_questions
+from nerfwatch.tables import as_text
+
+
+def write_questions(
+    path: str | Path, questions: Sequence[Question], canary: str | None = None
+) -> None:
+    """Write JSON Lines, or CSV. Each row carries `canary`, so that any excerpt of the file does."""
+    path = Path(path)
+    records = [_record(question) | ({"canary": canary} if canary else {}) for question in questions]
+    if path.suffix.lower() == ".jsonl":
+        text = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+    elif path.suffix.lower() == ".csv":
+        text = _csv(records)
+        _check_csv(path, text, questions)
+    else:
+        raise NerfwatchError(f"{path}: questions are written as .jsonl or .csv. Rename the file.")
+    write_file(path, text)
+
+
+def _record(question: Question) -> dict[str, Any]:
+    record: dict[str, Any] = vars(question) | {
+        "choices": list(question.choices),
+        "variables": dict(question.variables),
+    }
+    if history := [asdict(message) for message in record.pop("history")]:
+        record["prompt"] = [*history, {"role": "user", "content": question.prompt}]
+    return {name: value for name, value in record.items() if value or name == "target"}
+
+
+def _csv(records: list[dict[str, Any]]) -> str:
+    names = list(dict.fromkeys(name for record in records for name in record))
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n")
+    writer.writerow(names)
+    writer.writerows([as_text(record.get(name)) for name in names] for record in records)
+    return text.getvalue()
+
+
+def _check_csv(path: Path, text: str, questions: Sequence[Question]) -> None:
+    # A cell cannot say whether it is a JSON value or a text that looks like one.
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, path.name)
+        write_file(copy, text)
+        for question, read in zip(questions, read_questions(copy), strict=True):
+            if question != read:
+                raise NerfwatchError(
+                    f'{path}: question "{question.id}" would not read back the same from CSV. '
+                    "Write .jsonl."
+                )
+
+
+def questions_hash(questions: Sequence[Question]) -> str:
+    """The SHA-256 of the questions in their order, whatever file they came from."""
+    return content_hash([_content(question) for question in questions])
+
+
+def _content(question: Question) -> Any:
+    # Empty fields are left out, so that a field added in a later release changes no hash.
+    record = _record(question) | {"target": structure(question.target)}
+    variables = record.pop("variables", {})
+    # An empty variable, or one that repeats another field, depends only on the file's layout.
+    repeats = ("", question.prompt, question.family)
+    if kept := {name: structure(text) for name, text in variables.items() if text not in repeats}:
+        record["variables"] = kept
+    return _unformatted(record)
+
+
+def _unformatted(value: Any) -> Any:
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", value.replace("\r\n", "\n").strip())
+    if isinstance(value, list):
+        return [_unformatted(each) for each in value]
+    if isinstance(value, dict):
+        return {name: _unformatted(each) for name, each in value.items()}
+    return int(value) if isinstance(value, float) and value.is_integer() else value

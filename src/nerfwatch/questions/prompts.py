@@ -1,0 +1,59 @@
+"""How a question is put to a model."""
+
+import re
+from string import ascii_uppercase
+
+from nerfwatch import grading
+from nerfwatch.errors import NerfwatchError
+from nerfwatch.questions.question import Message, Question
+
+QUESTION_NAMES = ("question", "prompt", "input")
+# Single braces count only around the question, so that a template can hold an example in JSON.
+PLACEHOLDER = re.compile(r"\{\{\s*([^\W\d][\w .:-]*)\}\}|\{(question|prompt|input)\}")
+
+
+def render(
+    question: Question, template: str | None = None, system: str | None = None
+) -> tuple[Message, ...]:
+    """The messages that are sent. `system` comes before a system message of the question's own."""
+    options = zip(ascii_uppercase, question.choices, strict=False)
+    appendix = (
+        "\n".join(f"{letter}) {choice}" for letter, choice in options),
+        grading.instruction(question.grader, question.choices) if question.grader else "",
+    )
+    asked = _paragraphs(question.prompt, *appendix)
+    if template:
+        used = {_name(match) for match in PLACEHOLDER.finditer(template)}
+        text = _fill(template, question, asked)
+        if any(name.lower() in QUESTION_NAMES for name in used):
+            asked = text
+        else:
+            # With variables the template is the question. Without, it only introduces it.
+            asked = _paragraphs(text.rstrip(), *(appendix if used else [asked]))
+    opening = [Message("system", system)] if system else []
+    return (*opening, *question.history, Message("user", asked))
+
+
+def _name(placeholder: re.Match[str]) -> str:
+    return (placeholder[1] or placeholder[2]).strip()
+
+
+def _fill(template: str, question: Question, asked: str) -> str:
+    values = {name.strip().lower(): text for name, text in question.variables.items()}
+    values |= dict.fromkeys(QUESTION_NAMES, asked)
+
+    def value(placeholder: re.Match[str]) -> str:
+        name = _name(placeholder)
+        if name.lower() not in values:
+            known = ", ".join(("question", *question.variables))
+            raise NerfwatchError(
+                f'The prompt has "{{{{{name}}}}}", which question "{question.id}" cannot fill. '
+                f"Use one of: {known}."
+            )
+        return values[name.lower()]
+
+    return PLACEHOLDER.sub(value, template)
+
+
+def _paragraphs(*parts: str) -> str:
+    return "\n\n".join(part for part in parts if part)

@@ -1,0 +1,226 @@
+"""Files of records: JSON, JSON Lines and YAML."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from nerfwatch.errors import NerfwatchError
+from nerfwatch.tables import source
+from nerfwatch.tables.table import HeaderTest, SpelledFloat, Table
+
+MAX_YAML_BYTES = 64 * source.MEGABYTE
+MAX_ALIAS_GROWTH = 20_000_000  # Characters that YAML aliases may add.
+LIST_NAMES = ("questions", "examples", "tests", "samples", "items", "data", "rows", "results")
+DECODER = json.JSONDecoder(parse_float=SpelledFloat, parse_constant=SpelledFloat)
+CONTENT = re.compile(r"\S")
+JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]')
+JSON_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,999})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+YAML_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+def load_json(text: str, where: object) -> Any:
+    """The JSON value that a cell spells, or None if it spells none."""
+    try:
+        value = DECODER.decode(text)
+    except ValueError:
+        return None
+    except RecursionError:
+        raise source.too_deep(where) from None
+    _check_nesting(value, where)
+    return value
+
+
+def read_json(path: Path, is_header: HeaderTest) -> Table:
+    """One JSON document or one a line, whatever the file's name says."""
+    text = source.read_text(path)
+    values, lines = [], []
+    for value, line in _json_values(path, text):
+        values.append(value)
+        lines.append(line)
+    if len(values) > 1 or (isinstance(values[0], dict) and path.suffix.lower() != ".json"):
+        return _table(path, values, lambda index: f"line {lines[index]}")
+    records = _records(path, values[0], is_header)
+    return _table(path, records, lambda index: _place_in_json(text, index, len(records)))
+
+
+def _json_values(path: Path, text: str) -> Iterator[tuple[Any, int]]:
+    start, end, line = 0, 0, 1
+    while content := CONTENT.search(text, end):
+        line += text.count("\n", start, content.start())
+        start = content.start()
+        try:
+            value, end = DECODER.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            # A record that was cut short is noticed only at the start of the next one.
+            at = line if error.colno == 1 and error.lineno == line + 1 else error.lineno
+            raise NerfwatchError(
+                f"{path}, line {at}: this is not valid JSON ({error.msg.removesuffix(' at')}). "
+                "Correct it or remove it."
+            ) from None
+        except ValueError:
+            raise NerfwatchError(
+                f"{path}, line {line}: a number has too many digits. Put quotes around it."
+            ) from None
+        except RecursionError:
+            raise source.too_deep(f"{path}, line {line}") from None
+        if end - start > 2 * source.MAX_NESTING:
+            _check_nesting(value, f"{path}, line {line}")
+        yield value, line
+
+
+def _check_nesting(value: Any, where: object) -> None:
+    level = [value]
+    for _ in range(source.MAX_NESTING + 1):
+        level = [each for each in level if isinstance(each, list | dict)]
+        if not level:
+            return
+        level = [
+            child for each in level for child in (each.values() if isinstance(each, dict) else each)
+        ]
+    raise source.too_deep(where)
+
+
+def _place_in_json(text: str, index: int, count: int) -> str:
+    """The line of a record, in the outermost list that holds `count` of them."""
+    open_brackets: list[list[int]] = []
+    lists = []
+    for token in JSON_TOKEN.finditer(text):
+        if token[0] in "[{":
+            if open_brackets:
+                open_brackets[-1].append(token.start())
+            open_brackets.append([])
+        elif token[0] in "]}":
+            starts = open_brackets.pop()
+            if token[0] == "]" and len(starts) == count and len(open_brackets) < 2:
+                lists.append(starts)
+    if len(lists) != 1:
+        return f"record {index + 1}"
+    line = text.count("\n", 0, lists[0][index]) + 1
+    return f"line {line}" if "\n" in text.strip() else f"line {line}, record {index + 1}"
+
+
+def read_yaml(path: Path, is_header: HeaderTest) -> Table:
+    if path.stat().st_size > MAX_YAML_BYTES:
+        raise NerfwatchError(
+            f"{path}: the file is over the limit of {MAX_YAML_BYTES // source.MEGABYTE} MB for "
+            "YAML. Use JSON Lines."
+        )
+    text = source.read_text(path)
+    lines: dict[int, int] = {}
+    try:
+        _check_yaml_size(path, text)
+        documents = [_from_yaml(path, node, lines) for node in yaml.compose_all(text, YAML_LOADER)]
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f"{path}, line {mark.line + 1}" if mark else path
+        problem = getattr(error, "problem", "a character is not allowed")
+        raise NerfwatchError(f"{where}: this is not valid YAML ({problem}). Correct it.") from None
+    except RecursionError:
+        raise source.too_deep(path) from None
+    documents = [document for document in documents if document is not None]
+    _check_nesting(documents, path)
+    records = _records(path, documents[0], is_header) if len(documents) == 1 else documents
+
+    def place(index: int) -> str:
+        line = lines.get(id(records[index]))
+        return f"line {line}" if line else f"record {index + 1}"
+
+    return _table(path, records, place)
+
+
+def _check_yaml_size(path: Path, text: str) -> None:
+    """Measure the file with its aliases expanded, without expanding them."""
+    size = 0
+    sizes: dict[str | None, int] = {}
+    opened: list[tuple[str | None, int]] = []
+    for event in yaml.parse(text, YAML_LOADER):
+        if isinstance(event, yaml.AliasEvent):
+            size += sizes.get(event.anchor, 0)
+        elif isinstance(event, yaml.ScalarEvent):
+            sizes[event.anchor] = len(event.value) + 1
+            size += sizes[event.anchor]
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, size))
+            size += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            sizes[anchor] = size - start
+        if len(opened) > source.MAX_NESTING:
+            raise source.too_deep(path)
+        if size > 2 * len(text) + MAX_ALIAS_GROWTH:
+            raise NerfwatchError(
+                f"{path}: its aliases add over {MAX_ALIAS_GROWTH:,} characters. Use fewer."
+            )
+
+
+def _from_yaml(path: Path, node: yaml.Node, lines: dict[int, int]) -> Any:
+    """A node under JSON's types. YAML's own would make `no` false and `007` seven."""
+    if isinstance(node, yaml.SequenceNode):
+        return [_from_yaml(path, child, lines) for child in node.value]
+    if isinstance(node, yaml.MappingNode):
+        record: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        for key, child in node.value:
+            if not isinstance(key, yaml.ScalarNode) or key.value in record:
+                raise NerfwatchError(
+                    f"{path}, line {key.start_mark.line + 1}: this key is repeated or is not "
+                    'text. Start each record with "- ", and put quotes around text with braces.'
+                )
+            value = _from_yaml(path, child, lines)
+            if key.tag == "tag:yaml.org,2002:merge":
+                for defaults in value if isinstance(value, list) else [value]:
+                    merged = (defaults if isinstance(defaults, dict) else {}) | merged
+            else:
+                record[key.value] = value
+        record = merged | record
+        lines[id(record)] = node.start_mark.line + 1
+        return record
+    text = node.value
+    if getattr(node, "style", None):
+        return text
+    if node.tag == "tag:yaml.org,2002:null":
+        return None
+    if text in ("true", "false"):  # Only these spellings come back the same as text.
+        return text == "true"
+    if number := JSON_NUMBER.fullmatch(text):
+        return SpelledFloat(text) if number.lastindex else int(text)
+    return text
+
+
+def _records(path: Path, document: Any, is_header: HeaderTest) -> list[Any]:
+    """The records of a document: itself, the list that it wraps, or its columns turned over."""
+    if isinstance(document, list):
+        return document
+    if not isinstance(document, dict) or not document:
+        return [document]
+    values = list(document.values())
+    if len(values) > 1 and is_header(list(document)):
+        if all(isinstance(value, dict) and value.keys() == values[0].keys() for value in values):
+            return [{name: document[name][row] for name in document} for row in values[0]]
+        if all(isinstance(value, list) and len(value) == len(values[0]) for value in values):
+            return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
+        return [document]
+    lists = [
+        name
+        for name, value in document.items()
+        if isinstance(value, list) and value and isinstance(value[0], dict)
+    ]
+    lists = [name for name in lists if name.lower() in LIST_NAMES] or lists
+    if len(lists) > 1:
+        raise NerfwatchError(f"{path}: there are several lists ({', '.join(lists)}). Keep one.")
+    return document[lists[0]] if lists else [document]
+
+
+def _table(path: Path, records: list[Any], place: Callable[[int], str]) -> Table:
+    table = Table(path, records, place)
+    for index, record in enumerate(records):
+        if not isinstance(record, dict):
+            raise NerfwatchError(
+                f"{table.where(index)}: this is not a record. Give each one named fields."
+            )
+    source.check_shape(path, len(records), len(table.columns))
+    return table

@@ -1,0 +1,197 @@
+"""Files of rows and columns: CSV and its kin, workbooks and Parquet."""
+
+import csv
+import io
+import re
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from nerfwatch.errors import NerfwatchError
+from nerfwatch.tables import source
+from nerfwatch.tables.table import HeaderTest, Table
+
+# Rarest in prose first, which settles a tie.
+SEPARATORS = ("\t", ";", ",", "|")
+HEAD_ROWS = 50
+HEAD_CHARACTERS = 1_000_000
+# What Excel or a chat puts around a table.
+WRAPPING = re.compile(r'\A(?:"?sep=."?|```\w*)(?=\r?\n)')
+
+
+def read_delimited(path: Path, is_header: HeaderTest) -> Table:
+    text = source.read_text(path)
+    if wrapping := WRAPPING.match(text):
+        text = text[wrapping.end() :].rstrip().removesuffix("```")
+    csv.field_size_limit(source.MAX_FILE_BYTES)
+    heads = {
+        separator: list(islice(_rows(text[:HEAD_CHARACTERS], separator), HEAD_ROWS))
+        for separator in SEPARATORS
+    }
+    separator = max(SEPARATORS, key=lambda each: _fit(heads[each], is_header))
+    # One column to spare, so that a row with too many cells is seen and not cut short.
+    width = max(map(len, heads[separator]), default=0) + 1
+    source.check_shape(path, text.count("\n"), width)
+    if not _is_standard(text, separator):
+        text = _standardised(path, text, separator)
+    numbers = separator.join(str(number + 1) for number in range(width))
+    grid = pl.read_csv(
+        f"{numbers}\n{text}".encode(),
+        separator=separator,
+        infer_schema=False,
+        truncate_ragged_lines=True,
+    )
+
+    def line(row: int) -> str:
+        breaks = grid.head(row).select(pl.all().str.count_matches("\n").sum()).sum_horizontal()
+        return f"line {row + 1 + breaks.item()}"
+
+    return _table(path, grid, line, is_header, may_overflow=True)
+
+
+def _rows(
+    text: str, separator: str, *, strict: bool = False, quoted: bool = True
+) -> Iterator[list[str]]:
+    return csv.reader(
+        io.StringIO(text, newline=""),
+        delimiter=separator,
+        skipinitialspace=True,
+        strict=strict,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+    )
+
+
+def _fit(rows: list[list[str]], is_header: HeaderTest) -> tuple[bool, int]:
+    """How well a separator split `rows`: into a header, or else into rows of one width."""
+    split = [row for row in rows if len(row) > 1]
+    return any(map(is_header, split)), max(Counter(map(len, split)).values(), default=0)
+
+
+def _is_standard(text: str, separator: str) -> bool:
+    """Whether the quoting is RFC 4180's. Polars is fast, but misreads any other."""
+    cell = rf'(?:"(?:[^"]|"")*"|[^"\r\n {separator}][^"\r\n{separator}]*)?'
+    pattern = rf"\A(?:{cell}(?:[{separator}]|\r?\n))*{cell}\z"
+    return bool(pl.Series([text]).str.contains(pattern).item())
+
+
+def _standardised(path: Path, text: str, separator: str, *, quoted: bool = True) -> str:
+    standard = io.StringIO()
+    writer = csv.writer(standard, delimiter=separator)
+    try:
+        for row in _rows(text, separator, strict=True, quoted=quoted):
+            writer.writerow(row)
+    except csv.Error:
+        if separator == "\t" and quoted:
+            # Many tab-separated files have no quoting: a quotation mark there is just text.
+            return _standardised(path, text, separator, quoted=False)
+        line = standard.getvalue().count("\n") + 1
+        raise NerfwatchError(
+            f"{path}, line {line}: a quoted cell does not end where it should. "
+            'Close the quotes, and write "" for a quotation mark inside them.'
+        ) from None
+    return standard.getvalue()
+
+
+def read_workbook(path: Path, is_header: HeaderTest) -> Table:
+    """The first visible sheet with a header, or else the first with any rows."""
+    import fastexcel
+
+    source.check_archive(path)
+    tables = []
+    try:
+        _check_sheet_sizes(path)
+        book = fastexcel.read_excel(path.read_bytes())
+        for name in book.sheet_names:
+            sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+            if sheet.visible != "visible" or not sheet.width:
+                continue
+            numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float")
+            cells = zip(sheet.to_polars(), numbers.to_polars(), strict=True)
+            grid = pl.DataFrame({str(n): _cell_text(*pair) for n, pair in enumerate(cells, 1)})
+            tables.append(_table(path, grid, _row_namer(f'sheet "{name}", '), is_header))
+            if tables[-1].has_header:
+                return tables[-1]
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError):
+        raise source.damaged(path) from None
+    if not tables:
+        raise NerfwatchError(f"{path}: the workbook is empty. Check the path, or save it again.")
+    return tables[0]
+
+
+def _check_sheet_sizes(path: Path) -> None:
+    # A sheet is loaded as a full rectangle, so one stray cell far away can exhaust memory.
+    with zipfile.ZipFile(path) as archive:
+        for name in archive.namelist():
+            with archive.open(name) as member:
+                corner = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', member.read(4096))
+            if corner:
+                columns = sum((code - 64) * 26**n for n, code in enumerate(corner[1][::-1]))
+                source.check_shape(path, int(corner[2]), columns)
+
+
+def _cell_text(text: pl.Series, number: pl.Series) -> pl.Series:
+    # fastexcel spells numbers with nine decimals at most, which makes 1e-12 into 0.
+    rounded = text.cast(pl.Float64, strict=False) != number
+    exact = number.round_sig_figs(15).cast(pl.String)
+    cell = pl.when(rounded).then(exact).otherwise(text)
+    return pl.select(cell.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "${1}")).to_series()
+
+
+def read_parquet(path: Path, is_header: HeaderTest) -> Table:
+    try:
+        rows = pl.scan_parquet(path.resolve(), glob=False)
+        source.check_shape(path, rows.select(pl.len()).collect().item(), len(rows.collect_schema()))
+        return Table(path, rows.collect(), _row_namer(""))
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+        raise source.damaged(path) from None
+
+
+def _row_namer(prefix: str) -> Callable[[int], str]:
+    return lambda row: f"{prefix}row {row + 1}"
+
+
+def _table(
+    path: Path,
+    grid: pl.DataFrame,
+    place: Callable[[int], str],
+    is_header: HeaderTest,
+    *,
+    may_overflow: bool = False,
+) -> Table:
+    """`grid` without its blank rows, its unused columns and the title above its header."""
+    filled = grid.select(pl.all().str.contains(r"\S").fill_null(False))
+    counts = filled.sum_horizontal()
+    kept = (counts > 0).arg_true()
+    head = {row: [(cell or "").strip() for cell in grid.row(row)] for row in kept[:HEAD_ROWS]}
+    header = next((row for row, cells in head.items() if is_header(cells)), None)
+    names = grid.columns
+    if header is not None:
+        if header > 0 and counts[header - 1] >= counts[header]:
+            raise NerfwatchError(
+                f"{path}, {place(header - 1)}: this row is above the column names. "
+                "Move it below them, or remove it."
+            )
+        kept = kept.filter(kept > header)
+        names = head[header]
+        if twice := [name for name, count in Counter(names).items() if name and count > 1]:
+            raise NerfwatchError(
+                f'{path}, {place(header)}: two columns are named "{twice[0]}". Rename one.'
+            )
+    filled = filled[kept]
+    if header is None:
+        names = [name if filled[name].any() else "" for name in names]
+    elif may_overflow:
+        last = max(number for number, name in enumerate(names) if name)
+        spilled = filled.select(pl.any_horizontal(False, *grid.columns[last + 1 :])).to_series()
+        if spilled.any():
+            raise NerfwatchError(
+                f"{path}, {place(kept[spilled.arg_true()[0]])}: the row has more cells than there "
+                "are column names. Put quotes around a cell that holds the separator."
+            )
+    rows = pl.DataFrame({name: cells for name, cells in zip(names, grid, strict=True) if name})
+    return Table(path, rows[kept], lambda row: place(kept[row]), header is not None, only_text=True)

@@ -1,0 +1,82 @@
+"""Opening a user's file, within limits that no honest file comes near."""
+
+import logging
+import zipfile
+from pathlib import Path
+
+from nerfwatch.errors import NerfwatchError
+
+MEGABYTE = 2**20
+MAX_FILE_BYTES = 1024 * MEGABYTE
+MAX_UNPACKED_BYTES = 2048 * MEGABYTE
+MAX_CELLS = 200_000_000
+MAX_COLUMNS = 2_000
+MAX_NESTING = 100
+
+
+def check_file(path: Path) -> None:
+    """Refuse what is missing, unreadable or too large, before any of it is read."""
+    try:
+        if not path.is_file():
+            problem = "this is not a file" if path.exists() else "there is no such file"
+            raise NerfwatchError(f"{path}: {problem}. Check the path.")
+        size = path.stat().st_size
+        path.open("rb").close()
+    except OSError as error:
+        raise NerfwatchError(f"{path}: {error.strerror}. Check the path and its rights.") from None
+    if size > MAX_FILE_BYTES:
+        raise NerfwatchError(
+            f"{path}: the file is over the limit of {MAX_FILE_BYTES // MEGABYTE} MB. Split it."
+        )
+
+
+def check_archive(path: Path) -> None:
+    """Refuse a zip file that is damaged or that unpacks to more than the limit."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        raise damaged(path) from None
+    if size > MAX_UNPACKED_BYTES:
+        raise NerfwatchError(
+            f"{path}: the file unpacks to over the limit of "
+            f"{MAX_UNPACKED_BYTES // MEGABYTE} MB. Split it."
+        )
+
+
+def check_shape(path: Path, rows: int, columns: int) -> None:
+    if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+        raise NerfwatchError(
+            f"{path}: {rows:,} rows of {columns:,} columns are over the limit of {MAX_COLUMNS:,} "
+            f"columns and {MAX_CELLS:,} cells. Remove stray cells, or split the file."
+        )
+
+
+def damaged(path: Path) -> NerfwatchError:
+    return NerfwatchError(
+        f"{path}: the file is damaged, locked by a password, or not really {path.suffix}. "
+        "Save it again."
+    )
+
+
+def too_deep(where: object) -> NerfwatchError:
+    return NerfwatchError(f"{where}: values are nested over {MAX_NESTING} deep. Flatten them.")
+
+
+def read_text(path: Path) -> str:
+    from bs4.dammit import UnicodeDammit
+
+    # Valid UTF-8 must always be read as such, which statistical detectors do not promise.
+    decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"])
+    text = decoded.unicode_markup or ""
+    if "\0" in text:
+        raise NerfwatchError(f"{path}: this is not a text file. Save it as UTF-8.")
+    if not text or text.isspace():
+        raise NerfwatchError(f"{path}: the file is empty. Check the path, or save it again.")
+    if not str(decoded.original_encoding).startswith("utf"):
+        logging.getLogger(__name__).warning(
+            "%s is not UTF-8, and was read as %s. If its letters look wrong, save it as UTF-8.",
+            path,
+            decoded.original_encoding,
+        )
+    return text

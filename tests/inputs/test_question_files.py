@@ -1,0 +1,243 @@
+import contextlib
+import json
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from nerfwatch.errors import NerfwatchError
+from nerfwatch.questions import (
+    Message,
+    Question,
+    parse_columns,
+    questions_hash,
+    read_questions,
+    write_questions,
+)
+
+QUICK = settings(
+    derandomize=True, deadline=None, max_examples=60, suppress_health_check=HealthCheck
+)
+CLEAN = 'id,question,answer\na,"Größe, bitte?",007\nb,Price?,1.10\n'
+EXPECTED = [Question("a", "Größe, bitte?", "007"), Question("b", "Price?", "1.10")]
+ROWS = [["a", "Größe, bitte?", "007"], ["b", "Price?", "1.10"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("q.csv", CLEAN),
+        ("q.CSV", CLEAN.replace("\n", "\r\n").encode("utf-8-sig")),
+        ("q.csv", CLEAN.replace("\n", "\r")),
+        ("q.csv", CLEAN.encode("cp1252")),
+        ("q.txt", "id\tquestion\tanswer\na\tGröße, bitte?\t007\nb\tPrice?\t1.10".encode("utf-16")),
+        ("q.csv", "sep=;\nID ;Input;Expected;\na;Größe, bitte?;007;\n \nb;Price?;1.10;\n;;;\n"),
+        ("q.csv", "Our questions\nExported by,Kim,today\n\n" + CLEAN),
+        ("q.csv", f"```csv\n{CLEAN}```\n"),
+        ("q.csv", 'answer, prompt, id\n007, "Größe, bitte?", a\n1.10, Price?, b\n'),
+        ("q.xlsx", [["Our questions"], [], ["ID", "Question", "Answer"], *ROWS]),
+        (
+            "q.yaml",
+            "- id: a\n  input: Größe, bitte?\n  target: 007\n"
+            "- {id: b, input: 'Price?', target: 1.10}",
+        ),
+        (
+            "q.json",
+            '{"data": [{"id": "a", "input": "Größe, bitte?", "target": "007"},'
+            '{"id": "b", "input": "Price?", "target": 1.10}]}',
+        ),
+        (
+            "q.json",
+            '{"id": ["a", "b"], "input": ["Größe, bitte?", "Price?"], "target": ["007", 1.10]}',
+        ),
+    ],
+)
+def test_the_same_questions_read_the_same_however_they_were_saved(file, name, content):
+    assert read_questions(file(name, content)) == EXPECTED
+
+
+def test_parquet_is_read(tmp_path):
+    path = tmp_path / "q [1].parquet"
+    pl.DataFrame(ROWS, schema=["id", "input", "target"], orient="row").write_parquet(path)
+    assert read_questions(path) == EXPECTED
+
+
+@pytest.mark.parametrize("answer", ["007", "NA", "None", "no", "1.10", "0", "false", "True", "1e3"])
+def test_answers_keep_their_spelling(file, answer):
+    for path in (
+        file("q.csv", f"question,answer\nQ?,{answer}"),
+        file("q.yaml", f"- question: Q?\n  answer: {answer}"),
+        file("q.xlsx", [["question", "answer"], ["Q?", answer]]),
+    ):
+        assert read_questions(path)[0].target == answer
+
+
+def test_a_workbook_keeps_small_and_whole_numbers(file):
+    path = file("q.xlsx", [["question", "answer"], ["A?", 1e-12], ["B?", 18], ["C?", 0]])
+    assert [question.target for question in read_questions(path)] == ["1e-12", "18", "0"]
+
+
+def test_only_a_line_feed_ends_a_json_record(file):
+    path = file("q.jsonl", '{"input": "a\u2028b", "target": 0}\n{"input": "c", "target": false}')
+    assert read_questions(path) == [Question("1", "a\u2028b", "0"), Question("2", "c", "false")]
+
+
+def test_a_quotation_mark_inside_a_cell_is_text(file):
+    for path in (
+        file("q.csv", 'question,answer\nA 5" nail?,1\nA 6" nail?,2'),
+        file("q.tsv", 'question\tanswer\n"Hi" is what?\t1\nA 6" nail?\t2'),
+    ):
+        assert [question.target for question in read_questions(path)] == ["1", "2"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("q.csv", "", "empty"),
+        ("q.csv", "question,answer\n", "0 questions"),
+        ("q.csv", 'Title\n\nquestion,answer\n"a\nb",1\n\nc,\n', 'line 7: question "2" has no ans'),
+        ("q.csv", "id,question,answer\nx,a,1\nx,b,2", "line 3.*duplicate.*line 2"),
+        ("q.csv", "question,answer\na,1\nb, or c,2", "line 3: the row has more cells"),
+        ("q.csv", 'question,answer\na,1\n"b,2\nc,3', "line 3: a quoted cell"),
+        ("q.csv", "Why?,1\nquestion,answer\nHow?,2", "line 1: this row is above"),
+        ("q.csv", "Frage,Antwort\nWarum?,Darum", "--columns"),
+        ("q.csv", "What we ask the model,Its answer\nWhy?,So", "--columns"),
+        ("q.csv", "q1,What is 2+2?\nq2,What is 3+3?", "--columns"),
+        ("q.csv", "instruction,input,answer\na,b,c", r"prompt=instruction\+input"),
+        ("q.csv", "question,choices,answer\na,x|y|z,1", "from 0 or from 1"),
+        ("q.csv", "question,answer,max_cost\na,b,cheap", "line 2.*max_cost"),
+        ("q.jsonl", '{"input":"a","target":"b"}\n\n{"input":"a"\n{"input":"c"}', "line 3"),
+        ("q.jsonl", '{"input":"\\ud800","target":"b"}', "not text"),
+        ("q.json", '[\n{"input":"a]","target":["b"]},\n\n{"input":"c"}]', "line 4.*no answer"),
+        ("q.yaml", "- input: a\n  target: b\n- input: c\n  target:\n", "line 3.*no answer"),
+        ("q.yaml", "- input: a\n  target: b\n  input: c\n", "line 3.*repeated"),
+        ("q.xlsx", [[], ["question", "answer"], ["a", "b"], ["c"]], "row 4.*no answer"),
+        ("q.xlsx", "not a workbook", "damaged"),
+        ("q.parquet", "not parquet", "damaged"),
+        ("q.docx", "words", "known format"),
+    ],
+)
+def test_a_bad_file_gives_one_line_with_the_place(file, name, content, message):
+    with pytest.raises(NerfwatchError, match=message) as error:
+        read_questions(file(name, content))
+    assert name in str(error.value)
+    assert "\n" not in str(error.value)
+
+
+def test_columns_can_be_named_or_numbered(file):
+    path = file("q.csv", "Frage,Eins,Zwei,Lösung\nWarum?,so,anders,B")
+    question = Question("1", "Warum?", "B", ("so", "anders"))
+    columns = parse_columns("prompt=frage,choices=Eins,Zwei,answer=Lösung")
+    assert read_questions(path, columns=columns) == [question]
+    path = file("q.csv", "B,so,anders,Warum?")
+    assert read_questions(path, columns=parse_columns("prompt=4,choices=2-3,target=1")) == [
+        question
+    ]
+
+
+def test_the_first_question_is_not_taken_for_a_header(file):
+    path = file("q.csv", "What is a reply to a question called?,answer\nWhat is a tag?,label")
+    assert len(read_questions(path, columns={"prompt": "1", "target": "2"})) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("q.csv", "question,A,B,C,D,answer\nQ?,x,None,z,,A"),
+        ("q.csv", "question,option 1,option 2,option 3,answer\nQ?,x,None,z,A"),
+        ("q.csv", "question,choices,answer\nQ?,x | None | z,A"),
+        ("q.csv", "question,choices,answer\nQ?,\"['x', 'None', 'z']\",0"),
+        ("q.yaml", "- {question: 'Q?', options: [x, None, z], answer_index: 0}"),
+        ("q.yaml", "- {q: 'Q?', choices: {text: [x, None, z], label: [1, 2, 3]}, answerKey: 1}"),
+    ],
+)
+def test_choices_are_read_in_their_usual_layouts(file, name, content):
+    assert read_questions(file(name, content)) == [Question("1", "Q?", "A", ("x", "None", "z"))]
+
+
+def test_the_hash_covers_content_and_not_format(file):
+    cell = file("q.csv", 'Question;Answer;Category\r\n"a\r\nb";"{""y"":1.0,""x"":[2]}";f')
+    record = file("q.yaml", "- input: |\n    a\n    b\n  target: {x: [2], y: 1}\n  family: f")
+    other = file("q.json", '[{"input": "a\\nb", "target": {"x": [2], "y": 2}, "family": "f"}]')
+    hashes = [questions_hash(read_questions(path)) for path in (cell, record, other)]
+    assert hashes[0] == hashes[1] != hashes[2]
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "first"),
+    [
+        ("gsm8k.jsonl", 30, "18"),
+        ("mgsm_de.tsv", 30, "18"),
+        ("jmmlu_astronomy.csv", 30, "D"),
+        ("bbh_date_understanding.json", 30, "(B)"),
+        ("openai_evals_fuzzy_match.jsonl", 3, ["Millie Bobby Brown"]),
+        ("promptfoo_tests.csv", 3, "algorithm"),
+    ],
+)
+def test_public_question_files_read_by_themselves(public_files, name, count, first):
+    questions = read_questions(public_files / "question-files" / name)
+    assert (len(questions), questions[0].target) == (count, first)
+
+
+def test_a_chat_keeps_its_history(file):
+    turns = [
+        {"role": "system", "content": "Be brief."},
+        {"role": "system", "name": "example_user", "content": "1+1?"},
+        {"role": "assistant", "content": [{"type": "text", "text": "2"}]},
+        {"role": "user", "content": "2+2?"},
+    ]
+    [question] = read_questions(file("q.jsonl", json.dumps({"input": turns, "ideal": ["4"]})))
+    history = Message("system", "Be brief."), Message("user", "1+1?"), Message("assistant", "2")
+    assert question == Question("1", "2+2?", ["4"], history=history)
+
+
+def test_a_promptfoo_assertion_names_the_grader(file):
+    path = file("q.yaml", "tests:\n- vars: {city: Oslo}\n  assert: [{type: regex, value: N.r}]")
+    assert read_questions(path) == [
+        Question("1", "Oslo", "N.r", grader="regex", variables={"city": "Oslo"})
+    ]
+    with pytest.raises(NerfwatchError, match="not-contains"):
+        read_questions(file("q.csv", "city,__expected\nOslo,not-contains: Sweden"))
+
+
+words = st.text("ab\"',;\t|\n é\u2028{[=", min_size=1).map(lambda text: f"x{text}x")
+questions = st.builds(
+    Question,
+    id=words,
+    prompt=words,
+    target=words | st.lists(words, min_size=1) | st.dictionaries(words, st.integers(), min_size=1),
+    choices=st.just(()) | st.tuples(words, words),
+    family=st.none() | words,
+    history=st.just(()) | st.tuples(st.builds(Message, content=words)),
+    variables=st.dictionaries(words, words, max_size=2),
+    max_cost=st.none() | st.floats(0.001, 10),
+    protected=st.booleans(),
+)
+
+
+@QUICK
+@given(st.lists(questions, min_size=1, max_size=3, unique_by=lambda question: question.id))
+def test_written_questions_read_back_equal(tmp_path, written):
+    for name in ("q.jsonl", "q.csv"):
+        write_questions(tmp_path / name, written, canary="do not train")
+        assert read_questions(tmp_path / name) == written
+        assert "do not train" in (tmp_path / name).read_text(encoding="utf-8")
+
+
+pieces = ["question", "answer", "choices", "id", "a", "1", "- ", ": ", "&a ", "*a", "<<", "é"]
+
+
+@settings(QUICK, max_examples=200)
+@given(st.lists(st.sampled_from([*pieces, *'",;\t\r\n []{}'])).map("".join))
+def test_any_text_gives_questions_or_a_clear_error(file, text):
+    for name in ("q.csv", "q.json", "q.yaml"):
+        with contextlib.suppress(NerfwatchError):
+            assert read_questions(file(name, text))
+
+
+def test_the_question_types_import_without_the_readers():
+    code = "import sys, nerfwatch.questions; sys.exit('polars' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -1,0 +1,153 @@
+import contextlib
+from datetime import date, datetime, timedelta, timezone
+
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from nerfwatch.errors import NerfwatchError
+from nerfwatch.ledger.results import read_many, read_results
+from nerfwatch.ledger.tidy import COLUMNS, tidy
+
+DAY = date(2026, 3, 14)
+CLEAN = "item,arm,run,correct,cost\n007,a,2026-03-14,1,0.5\n8,a,2026-03-14,0,\n"
+
+
+def samples(**columns):
+    size = len(next(iter(columns.values())))
+    plain = {"item": range(size), "arm": ["a"] * size, "run": [0] * size, "correct": [1] * size}
+    return tidy(plain | columns)
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "expected"),
+    [
+        ("correct", ["TRUE", "yes", " pass", "1.0", "WAHR"], [True] * 5),
+        ("correct", [0.0, 1.0, float("nan")], [False, True, None]),
+        ("correct", ["0", "NA", ""], [False, None, None]),
+        ("item", [7.0, 1.5], ["7", "1.5"]),
+        ("item", ["007", "NA"], ["007", "NA"]),
+        ("run", ["1", "2.0"], [1, 2]),
+        ("run", ["14/03/2026", "01/03/2026"], [DAY, date(2026, 3, 1)]),
+        ("run", ["3/14/2026", "14 Mar 2026", "2026/03/14", "2026-03-13T23:00-05:00"], [DAY] * 4),
+        ("run", ["01.03.2026"], [date(2026, 3, 1)]),
+        ("run", [20260314], [DAY]),
+        ("run", [datetime(2026, 3, 15, 1, tzinfo=timezone(timedelta(hours=9)))], [DAY]),
+        ("cost", ["0,5", "1,250", "1.234,5", "n/a"], [0.5, 1.25, 1234.5, None]),
+        ("cost", ["$0.5", "1,234.5", "1e-3"], [0.5, 1234.5, 0.001]),
+        ("output_tokens", ["1,200", "1\u00a0200", "12.0"], [1200, 1200, 12]),
+        (
+            "outcome",
+            ["Timeout", "truncated", "cut_off", None],
+            ["error", "cut-off", "cut-off", "ok"],
+        ),
+    ],
+)
+def test_usual_spellings_are_understood(column, cells, expected):
+    assert samples(**{column: cells})[column].to_list() == expected
+
+
+@pytest.mark.parametrize(
+    ("column", "cells"),
+    [
+        ("correct", [1.0, 0.7]),
+        ("item", ["a", None]),
+        ("run", ["01/01/2026", "01/02/2026"]),
+        ("run", ["2026-03-14", "3"]),
+        ("run", ["2026-03-14", "March"]),
+        ("run", [1.0, 1.5]),
+        ("cost", ["1", "1,234"]),
+        ("cost", ["1", "about 2"]),
+        ("latency", [1, -1]),
+        ("output_tokens", ["30", "1.000"]),
+        ("outcome", ["ok", "banana"]),
+    ],
+)
+def test_an_unclear_value_is_refused_with_its_row(column, cells):
+    with pytest.raises(NerfwatchError, match=f"row 2: {column} is"):
+        samples(**{column: cells})
+
+
+def test_a_failed_call_is_never_a_wrong_answer():
+    frame = samples(correct=[0, 0, None, None], outcome=["error", "rejected", None, "refusal"])
+    assert frame.select("correct", "outcome").rows() == [
+        (None, "error"),
+        (None, "rejected"),
+        (None, "error"),
+        (False, "refused"),
+    ]
+
+
+def test_a_pandas_frame_is_taken():
+    pandas = pytest.importorskip("pandas")
+    days = pandas.to_datetime(["2026-03-14"] * 2)
+    frame = pandas.DataFrame({"Item": [1, 2], "arm": "a", "run": days, "correct": [1, None]})
+    assert tidy(frame).equals(samples(item=[1, 2], run=[DAY, DAY], correct=[True, None]))
+
+
+cells = st.sampled_from(
+    [
+        ["1", "0"],
+        [1, None],
+        [0.0, 1.0],
+        [True, False],
+        [DAY, DAY],
+        ["ok", ""],
+        [[1], []],
+        [None] * 2,
+    ]
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(st.dictionaries(st.sampled_from(list(COLUMNS)), cells, min_size=1, max_size=3))
+def test_any_frame_is_refused_or_comes_out_tidy_for_good(columns):
+    with contextlib.suppress(NerfwatchError):
+        once = samples(**columns)
+        assert once.drop("run").schema == {k: v for k, v in COLUMNS.items() if k != "run"}
+        assert tidy(once).equals(once)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("r.csv", CLEAN),
+        (
+            "r.csv",
+            "\ufeffMarch\n\nItem;Arm;Run;Correct;Cost\n007;a;14.03.2026;WAHR;0,5\n"
+            "8;a ;14.03.2026;FALSCH",
+        ),
+        (
+            "r.xlsx",
+            [
+                ["item", "arm", "run", "correct", "cost"],
+                ["007", "a", DAY, True, 0.5],
+                [8, "a", DAY, False],
+            ],
+        ),
+        (
+            "r.jsonl",
+            '{"item": "007", "model": "a", "date": "2026-03-14", "correct": true, "cost": 0.5}\n'
+            '{"item": 8, "model": "a", "date": "2026-03-14", "correct": 0}',
+        ),
+    ],
+)
+def test_results_read_the_same_however_they_were_saved(file, name, content):
+    expected = samples(item=["007", "8"], run=[DAY, DAY], correct=[1, 0], cost=[0.5, None])
+    assert read_results(file(name, content)).equals(expected)
+
+
+def test_an_error_names_the_file_and_the_true_line(file):
+    with pytest.raises(NerfwatchError, match=r"r\.csv, line 5: correct is 'maybe'"):
+        read_results(file("r.csv", CLEAN + "\n9,a,2026-03-14,maybe,"))
+    with pytest.raises(NerfwatchError, match=r"r\.csv: there is no column correct"):
+        read_results(file("r.csv", "item,arm,run\n1,a,0"))
+
+
+def test_files_of_one_arm_are_joined_and_none_counts_twice(file):
+    first, second = file("a.csv", CLEAN), file("b.csv", CLEAN.replace("-14", "-15"))
+    joined = read_many([first, second, first])
+    assert (joined.height, set(joined["arm"]), joined.schema["run"]) == (4, {"a"}, pl.Date)
+    with pytest.raises(NerfwatchError, match="dates as runs"):
+        read_many([first, file("c.csv", "item,arm,run,correct\n1,a,0,1")])
