@@ -38,6 +38,10 @@ class Arm(BaseModel):
     def model_id(self) -> str:
         return self.model.partition("/")[2]
 
+    @property
+    def on_subscription(self) -> bool:
+        return self.provider == "claudecode" and self.route != "api-key"
+
     def settings(self) -> dict[str, Any]:
         """All that decides what is sent. A new price or key does not make a new arm."""
         unsent = {"price", "api_key_env"}

@@ -35,29 +35,32 @@ class Reply:
     rejection: str | None = None  # Why this is not one answer from the model that was asked.
     context: str | None = None  # A hash of what the provider added about this machine.
     meters: Mapping[str, Meter] | None = None  # Keys: "five_hour", "seven_day".
-    cost: float | None = None  # Only from a provider that knows better than a price list.
 
 
 class CallFailed(Exception):
     """One attempt got no reply. A failure that would hit every call is a `RunStopped` instead."""
 
     def __init__(
-        self, reason: str, *, retry: bool, billed: bool, retry_after: float | None = None
+        self,
+        reason: str,
+        *,
+        retry: bool,
+        billed: bool,
+        retry_after: float | None = None,
+        detail: str = "",
     ) -> None:
         super().__init__(reason)
         self.reason = reason  # Published: a short label such as "HTTP 429", never server text.
         self.retry = retry
         self.billed = billed  # True unless the provider surely charged nothing.
         self.retry_after = retry_after
+        self.detail = detail  # For the terminal only.
 
 
 class Provider(Protocol):
     @property
     def harness(self) -> Mapping[str, object]:
         """What shapes the request besides the arm's settings. Published: no path or secret."""
-
-    def most_tokens(self, input_tokens: int) -> Usage:
-        """The most that one call can be billed for, given a bound on the size of the chat."""
 
     async def ask(self, chat: Chat) -> Reply:
         """Make one attempt. The runner retries, and cancels a call that takes too long."""

@@ -1,0 +1,72 @@
+"""A gate on the HTTP requests beneath Inspect: one attempt sends at most one.
+
+Inspect and the vendors' SDKs retry, probe and continue replies on their own. Each such request
+would be paid for outside the spend cap, so the gate stops it before it leaves.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+import httpx2
+
+_CONNECT_SECONDS = 30
+
+
+@dataclass
+class Attempt:
+    allowed: int
+    bodies: list[bytes] = field(default_factory=list)
+
+    @property
+    def blocked(self) -> bool:
+        return len(self.bodies) > self.allowed
+
+
+_attempt: ContextVar[Attempt] = ContextVar("attempt")
+
+
+@contextmanager
+def attempt(allowed: int) -> Iterator[Attempt]:
+    """Record the requests made in this block, and let only the first `allowed` out."""
+    token = _attempt.set(current := Attempt(allowed))
+    try:
+        yield current
+    finally:
+        _attempt.reset(token)
+
+
+async def _admit(request: httpx2.Request) -> None:
+    if request.url.path.endswith("/count_tokens"):
+        raise ConnectionAbortedError("side request")
+    current = _attempt.get()
+    current.bodies.append(request.content)
+    if current.blocked:
+        raise ConnectionAbortedError("extra request")
+
+
+def install_gate(api: Any) -> httpx2.AsyncClient | None:
+    """Put the gate on an Inspect `ModelAPI`. Gives its HTTP client, or None if it has none."""
+    # The runner keeps the time, so that a time-out is always counted as billed.
+    timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
+    sdk = getattr(api, "client", None)
+    if sdk is not None and hasattr(sdk, "max_retries"):
+        sdk.max_retries, sdk.timeout = 0, timeout
+        own: httpx2.AsyncClient = sdk._client
+        own.event_hooks["request"].append(_admit)
+        return own
+    if not hasattr(api, "model_client"):
+        return None
+
+    # Google's provider builds an SDK client for each call, and adds its hooks each time.
+    shared, build = httpx2.AsyncClient(timeout=timeout), api.model_client
+
+    def build_gated(http_options: Any) -> Any:
+        shared.event_hooks = {"request": [_admit], "response": []}
+        http_options.httpx_async_client = shared
+        return build(http_options)
+
+    api.model_client = build_gated
+    return shared
