@@ -1,0 +1,29 @@
+"""Did this model get worse, or is that noise?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+__all__ = ["NerfwatchError", "compare", "grade", "monitor", "read_samples"]
+
+if TYPE_CHECKING:
+    from nerfwatch.errors import NerfwatchError
+    from nerfwatch.grading import grade
+    from nerfwatch.ledger.samples import read_samples
+    from nerfwatch.verdicts.compare import compare
+    from nerfwatch.verdicts.monitor import monitor
+
+# Loaded on first use, so that the command line starts at once.
+_HOMES = {
+    "NerfwatchError": "errors",
+    "compare": "verdicts.compare",
+    "grade": "grading",
+    "monitor": "verdicts.monitor",
+    "read_samples": "ledger.samples",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'nerfwatch' has no attribute {name!r}")
+    return getattr(import_module(f"nerfwatch.{_HOMES[name]}"), name)

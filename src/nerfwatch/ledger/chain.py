@@ -1,0 +1,45 @@
+"""Hash-chained JSON Lines: each line ends in a hash of itself and of every line before it."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from nerfwatch.errors import NerfwatchError
+
+Record = dict[str, Any]
+_TAIL = len(b',"chain":"0123456789abcdef"}\n')
+
+
+class Tampered(NerfwatchError):
+    def __init__(self, where: object, what: str) -> None:
+        super().__init__(
+            f"{where}: {what}. The ledger is not as it was written. Restore it from git."
+        )
+
+
+def link(record: Mapping[str, Any], previous: bytes) -> bytes:
+    """The line for `record`, given the line before it (empty for the first)."""
+    present = {key: value for key, value in record.items() if value is not None}
+    body = json.dumps(present, separators=(",", ":"), allow_nan=False).encode()[:-1]
+    return body + _tail(body, previous)
+
+
+def _tail(body: bytes, previous: bytes) -> bytes:
+    digest = hashlib.sha256(previous[-_TAIL:] + body).hexdigest()[:16]
+    return b',"chain":"%s"}\n' % digest.encode()
+
+
+def whole_lines(path: Path) -> Iterator[bytes]:
+    """A file's lines, less a last one that a crash tore."""
+    with path.open("rb") as file:
+        yield from (line for line in file if line.endswith(b"\n"))
+
+
+def checked_lines(path: Path) -> Iterator[bytes]:
+    previous = b""
+    for number, line in enumerate(whole_lines(path), 1):
+        if line[-_TAIL:] != _tail(line[:-_TAIL], previous):
+            raise Tampered(f"{path}, line {number}", "a line was edited, moved or removed")
+        yield (previous := line)

@@ -1,0 +1,33 @@
+"""Decisions on record: withdrawn runs, new baselines and other deviations."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from nerfwatch.ledger.store import Run
+
+
+@dataclass(frozen=True)
+class Deviation:
+    date: str
+    what: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.date}: {self.what} Reason: {self.reason}"
+
+
+def deviations(runs: Sequence[Run]) -> list[Deviation]:
+    headers = [run.header for run in runs if "reason" in run.header]
+    return [Deviation(note["time"][:10], note["what"], note["reason"]) for note in headers]
+
+
+def standing(runs: Sequence[Run], kind: str) -> list[Run]:
+    """The runs of one kind that have not been withdrawn."""
+    withdrawn = {run.header.get("withdraws") for run in runs}
+    return [run for run in runs if run.kind == kind and run.id not in withdrawn]
+
+
+def watch_runs(runs: Sequence[Run]) -> list[Run]:
+    """The daily runs that count: those since the latest baseline began."""
+    start = max((i for i, run in enumerate(runs) if run.header.get("new_baseline")), default=0)
+    return standing(runs[start:], "watch")

@@ -1,0 +1,88 @@
+"""The samples of a ledger, in the tidy form."""
+
+from collections.abc import Sequence
+from datetime import date
+from os import PathLike
+from pathlib import Path
+
+import polars as pl
+
+from nerfwatch.errors import NerfwatchError
+from nerfwatch.ledger.chain import whole_lines
+from nerfwatch.ledger.notes import standing, watch_runs
+from nerfwatch.ledger.results import read_results
+from nerfwatch.ledger.store import Ledger, Run, read_run
+from nerfwatch.ledger.tidy import COLUMNS, tidy
+
+SLOT = ["arm", "item", "round", "repeat"]  # What names a sample within its run.
+_GRADE = ["correct", "outcome", "answer"]
+_FIELDS = {name: kind for name, kind in COLUMNS.items() if name not in ("run", "harness")} | {
+    "type": pl.String,
+    "round": pl.Int32,
+    "repeat": pl.Int32,
+}
+
+
+def read_samples(path: str | PathLike[str]) -> pl.DataFrame:
+    """Any result file, ours or another tool's, as one row a sample.
+
+    A study's folder gives its watch since the latest baseline, or else its latest comparison.
+    """
+    path = Path(path)
+    if path.is_dir():
+        homes = [path, path / ".nerfwatch", path.resolve().parent]
+        runs = next((runs for home in homes if (runs := Ledger(home).runs())), [])
+        chosen = watch_runs(runs) or standing(runs, "compare")[-1:]
+        if not chosen:
+            raise NerfwatchError(
+                f"{path} holds no samples. Name a study's folder or a result file."
+            )
+        return samples_of(chosen, runs)
+    if _is_run(path):
+        return samples_of([read_run(path)])
+    return read_results(path)
+
+
+def read_files(paths: Sequence[Path]) -> pl.DataFrame:
+    return pl.concat(read_samples(path) for path in paths)
+
+
+def _is_run(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(23) == b'{"type":"run","format":'
+
+
+def samples_of(runs: Sequence[Run], later: Sequence[Run] = ()) -> pl.DataFrame:
+    """The samples of `runs`, under the newest of the re-gradings among `later`.
+
+    `run` is the day in a watch and otherwise the round, so that A-repeat is the baseline's second.
+    """
+    if not runs:
+        return tidy(pl.DataFrame(schema=COLUMNS))
+    samples = pl.concat(_samples(run) for run in runs)
+    if regradings := standing(later, "regrade"):
+        grades = pl.concat(_scan(run, "grade", {"of": pl.String}) for run in regradings)
+        keys = ["of", *SLOT]
+        newest = grades.unique(keys, keep="last").select(*keys, *_GRADE)
+        samples = samples.update(newest, on=keys, include_nulls=True)
+    return tidy(samples.select(*COLUMNS).collect())
+
+
+def _samples(run: Run) -> pl.LazyFrame:
+    day = run.header.get("day")
+    harness = {name: arm["harness"] for name, arm in run.header["arms"].items()}
+    samples = _scan(run, "sample", {})
+    # A failed call is asked again when its run resumes, and the newer sample replaces it.
+    replaced = (pl.col("outcome") == "error") & ~pl.struct(SLOT).is_last_distinct()
+    return samples.filter(~replaced).with_columns(
+        of=pl.lit(run.id),
+        run=pl.lit(date.fromisoformat(day)) if day else pl.col("round").cast(pl.Int64),
+        harness=pl.col("arm").replace_strict(harness, return_dtype=pl.String),
+    )
+
+
+def _scan(run: Run, kind: str, more: dict[str, type[pl.DataType]]) -> pl.LazyFrame:
+    source = run.path if run.sealed else b"".join(whole_lines(run.path))
+    return pl.scan_ndjson(source, schema=_FIELDS | more).filter(pl.col("type") == kind)
