@@ -1,0 +1,1 @@
+"""The one runner: concurrency, retries, budget and resume."""

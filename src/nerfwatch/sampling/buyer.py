@@ -1,0 +1,143 @@
+"""Buying one reply: reserve, record, send, settle, and retry in plain sight."""
+
+import asyncio
+import random
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from nerfwatch.ledger.writer import RunWriter
+from nerfwatch.providers.provider import CallFailed, Chat, Provider, Reply
+from nerfwatch.sampling.budget import Amount, Budget, Tariff
+from nerfwatch.sampling.estimate import money
+from nerfwatch.sampling.progress import say
+
+_ATTEMPTS = 4
+_RATE_LIMITED_ATTEMPTS = 8  # Enough waiting to outlast a per-minute limit.
+_FIRST_WAIT, _LONGEST_WAIT = 0.5, 120.0
+
+
+class Stop(Enum):
+    """Why a run makes no more calls."""
+
+    DECIDED = auto()
+    CAP = auto()
+    METERS = auto()
+    OUTAGE = auto()
+    ABORTED = auto()
+
+
+@dataclass(frozen=True)
+class Purchase:
+    result: Reply | CallFailed
+    cost: float  # Of every attempt.
+    latency: float  # Of the last attempt.
+    attempts: int
+
+
+class Buyer:
+    def __init__(
+        self,
+        providers: Mapping[str, Provider],
+        tariffs: Mapping[str, Tariff],
+        budget: Budget,
+        writer: RunWriter,
+        timeout: float,
+        scrub: Callable[[str], str],
+    ) -> None:
+        self._providers, self._tariffs, self._budget = providers, tariffs, budget
+        self._writer, self._timeout, self._scrub = writer, timeout, scrub
+        self._dearest = dict.fromkeys(providers, Amount())
+        self._halted, self._jitter = asyncio.Event(), random.Random(0)
+        self.stopped: Stop | None = None
+        self.why = ""
+
+    def stop(self, reason: Stop, why: str = "") -> None:
+        """Send nothing more. Calls in flight are paid for, so they finish."""
+        if self.stopped is None or reason is Stop.DECIDED:
+            self.stopped, self.why = reason, why
+        self._halted.set()
+
+    def carry_on(self) -> None:
+        """Allow a new batch of calls after one that was decided early."""
+        if self.stopped is Stop.DECIDED:
+            self.stopped = None
+            self._halted.clear()
+
+    async def buy(self, arm: str, item: str, chat: Chat) -> Purchase | None:
+        """A reply, or the last failure. None if the run stopped first."""
+        cost, attempts = 0.0, 0
+        while (attempt := await self._attempt(arm, item, chat)) is not None:
+            cost, attempts, result = cost + attempt.cost, attempts + 1, attempt.result
+            if isinstance(result, Reply):
+                return Purchase(result, cost, attempt.latency, attempts)
+            self._writer.append("failure", {"arm": arm, "item": item, "reason": result.reason})
+            most = _RATE_LIMITED_ATTEMPTS if result.reason == "HTTP 429" else _ATTEMPTS
+            said = f"{arm}, question {item}: {result.reason}"
+            if not result.retry or attempts >= most:
+                say(self._scrub(f"{said}. Counted as an error. {result.detail}"))
+                return Purchase(result, cost, attempt.latency, attempts)
+            backoff = _FIRST_WAIT * 2 ** (attempts - 1) * self._jitter.uniform(0.75, 1.25)
+            wait = min(backoff if result.retry_after is None else result.retry_after, _LONGEST_WAIT)
+            say(
+                self._scrub(f"{said}. Retrying in {wait:.1f} s (attempt {attempts + 1} of {most}).")
+            )
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._halted.wait(), wait)
+        return None
+
+    async def _attempt(self, arm: str, item: str, chat: Chat) -> Purchase | None:
+        tariff = self._tariffs[arm]
+        # A server that has once billed past the worst case may do so again.
+        reserve = tariff.worst_case(chat).at_least(self._dearest[arm])
+        if self.stopped:
+            return None
+        if not await self._budget.reserve(reserve):
+            self.stop(Stop.CAP, self._capped(reserve))
+            return None
+        billed = Amount()
+        try:
+            if self.stopped:
+                return None
+            # On disk before it is sent: a call that a kill cuts off still counts against the cap.
+            self._carry_totals()
+            self._writer.append("call", {})
+            started = time.monotonic()
+            result = await self._ask(arm, chat)
+            if isinstance(result, Reply):
+                billed = tariff.charge(result.usage) if result.usage else reserve
+            elif result.billed:
+                billed = reserve
+            if not billed.fits(reserve):
+                self._dearest[arm] = billed.at_least(self._dearest[arm])
+            return Purchase(result, billed.dollars, time.monotonic() - started, 1)
+        except asyncio.CancelledError:
+            billed = reserve
+            raise
+        finally:
+            self._budget.settle(reserve, billed)
+            self._carry_totals()
+
+    async def _ask(self, arm: str, chat: Chat) -> Reply | CallFailed:
+        try:
+            async with asyncio.timeout(self._timeout):
+                return await self._providers[arm].ask(chat)
+        except TimeoutError:
+            return CallFailed("timed out", retry=True, billed=True)
+        except CallFailed as failure:
+            return failure
+
+    def _carry_totals(self) -> None:
+        committed = self._budget.committed
+        self._writer.spend, self._writer.plan_tokens = committed.dollars, committed.tokens
+
+    def _capped(self, reserve: Amount) -> str:
+        cap, spent = self._budget.cap, self._budget.spent
+        if spent.tokens + reserve.tokens > cap.tokens:
+            return f"The cap of {cap.tokens:,} output tokens has no room for another call."
+        return (
+            f"The cap of {money(cap.dollars)} has no room for another call: "
+            f"{money(spent.dollars)} is spent and a call reserves {money(reserve.dollars)}."
+        )

@@ -1,0 +1,135 @@
+"""What a plan of calls is likely to cost, and the most that it can, before any is made."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from nerfwatch.errors import NerfwatchError
+from nerfwatch.grading import judge_prompt
+from nerfwatch.ledger.samples import samples_of
+from nerfwatch.ledger.store import Run
+from nerfwatch.providers.arm import Arm
+from nerfwatch.providers.provider import Chat, Usage
+from nerfwatch.sampling.budget import Amount, Tariff
+from nerfwatch.sampling.job import JUDGE, Call, Job
+
+_CHARACTERS_A_TOKEN = 4
+# Guesses at a reply's output tokens, for an arm that the ledger has not seen.
+_PLAIN_REPLY, _REASONED_REPLY = 200, 1000
+
+
+@dataclass(frozen=True)
+class ArmEstimate:
+    arm: str
+    calls: int
+    output_tokens: int
+    measured: bool  # False while the length of a reply is a guess.
+    expected: Amount
+    ceiling: Amount  # Every call at its worst case, once.
+    reserve: Amount  # The worst case of the dearest call.
+
+
+@dataclass(frozen=True)
+class Estimate:
+    arms: tuple[ArmEstimate, ...]
+
+    @property
+    def calls(self) -> int:
+        return sum(arm.calls for arm in self.arms)
+
+    @property
+    def expected(self) -> Amount:
+        return sum((arm.expected for arm in self.arms), Amount())
+
+    @property
+    def ceiling(self) -> Amount:
+        return sum((arm.ceiling for arm in self.arms), Amount())
+
+    def cap(self, headroom: float = 1.0, reserves: int = 1) -> Amount:
+        """A cap for `headroom` times the expected use, and for the last calls' reserves."""
+        dollars = max((arm.reserve.dollars for arm in self.arms), default=0.0) * reserves
+        tokens = max((arm.reserve.tokens for arm in self.arms), default=0) * reserves
+        return Amount(
+            min(self.expected.dollars * headroom + dollars, self.ceiling.dollars),
+            min(round(self.expected.tokens * headroom) + tokens, self.ceiling.tokens),
+        )
+
+    def check_fits(self, cap: Amount, spent: Amount) -> None:
+        if (spent + self.cap()).fits(cap):
+            return
+        enough = spent + self.cap(headroom=2, reserves=2)
+        if spent.tokens + self.cap().tokens > cap.tokens:
+            raise NerfwatchError(
+                f"{self.calls} calls should use about {self.expected.tokens:,} output tokens. "
+                f"With a call's reserve, that is over the cap of {cap.tokens:,}. "
+                f"Set plan_tokens = {enough.tokens} under [limits] in nerfwatch.toml."
+            )
+        so_far = f", of which {money(spent.dollars)} is spent" if spent.dollars else ""
+        reserve = max(arm.reserve.dollars for arm in self.arms)
+        raise NerfwatchError(
+            f"{self.calls} calls should cost about {money(self.expected.dollars)}, and a call "
+            f"reserves up to {money(reserve)} while in flight. That does not fit the cap of "
+            f"{money(cap.dollars)}{so_far}, so no call was made. "
+            f"--max-spend {round_up(enough.dollars):.2f} would do."
+        )
+
+
+def estimate(job: Job, calls: Sequence[Call], now: datetime) -> Estimate:
+    arms = job.everyone()
+    chats: dict[str, list[Chat]] = {name: [] for name in arms}
+    for call in calls:
+        chats[call.arm].append(job.chat(call))
+        if call.question.grader == "rubric":
+            reply = "." * round(_length(job, call.arm, arms[call.arm]) * _CHARACTERS_A_TOKEN)
+            chats[JUDGE].append(judge_chat(call, reply))
+    return Estimate(tuple(_arm(job, name, arms[name], chats[name], now) for name in arms))
+
+
+def judge_chat(call: Call, reply: str) -> Chat:
+    return [("user", judge_prompt(call.question.prompt, str(call.question.target), reply))]
+
+
+def _arm(job: Job, name: str, arm: Arm, chats: Sequence[Chat], now: datetime) -> ArmEstimate:
+    tariff, length = Tariff.of(arm, now), round(_length(job, name, arm))
+    expected = ceiling = reserve = Amount()
+    for chat in chats:
+        size = sum(len(text) for _, text in chat) // _CHARACTERS_A_TOKEN
+        worst = tariff.worst_case(chat)
+        expected += tariff.charge(Usage(size, length))
+        ceiling, reserve = ceiling + worst, reserve.at_least(worst)
+    measured = name in job.lengths
+    return ArmEstimate(name, len(chats), length * len(chats), measured, expected, ceiling, reserve)
+
+
+def _length(job: Job, name: str, arm: Arm) -> float:
+    guess = _PLAIN_REPLY if arm.effort in (None, "none", "minimal") else _REASONED_REPLY
+    return min(job.lengths.get(name, guess), arm.max_tokens)
+
+
+def measured_lengths(runs: Sequence[Run], arms: Mapping[str, Arm]) -> dict[str, float]:
+    """Each arm's mean output tokens in the latest run that used its model at its effort."""
+    lengths: dict[str, float] = {}
+    for name, arm in arms.items():
+        for run in reversed(runs):
+            alike = [
+                other
+                for other, public in run.header.get("arms", {}).items()
+                if (public["model"], public.get("effort")) == (arm.model, arm.effort)
+            ]
+            if not alike:
+                continue
+            samples = samples_of([run])
+            mean = samples.filter(samples["arm"].is_in(alike))["output_tokens"].mean()
+            if isinstance(mean, float):
+                lengths[name] = mean
+                break
+    return lengths
+
+
+def round_up(dollars: float) -> float:
+    return math.ceil(dollars * 100 + 1e-6) / 100 if dollars else 0.0
+
+
+def money(dollars: float) -> str:
+    return f"${dollars:,.2f}" if dollars >= 0.01 or not dollars else f"${dollars:.4f}"

@@ -1,0 +1,85 @@
+"""What the runner is asked to do: the calls, and the terms on which it may buy them."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from nerfwatch.errors import NerfwatchError
+from nerfwatch.providers.arm import Arm
+from nerfwatch.providers.provider import Chat
+from nerfwatch.questions import Question, render
+
+Clock = Callable[[], datetime]
+Slot = tuple[str, str, int, int]
+JUDGE = "(judge)"  # The judge's name among the arms of a run.
+T = TypeVar("T")
+
+
+def utc_now() -> datetime:
+    return datetime.now(UTC)
+
+
+class Limits(BaseModel):
+    """The `[limits]` table of a study."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    concurrency: int = Field(default=8, ge=1, le=1000)
+    timeout: float = Field(default=600, gt=0)
+    # A sample that costs more dollars or takes more seconds than this fails.
+    max_cost: float | None = Field(default=None, gt=0)
+    max_latency: float | None = Field(default=None, gt=0)
+    # On a subscription: output tokens a run, and the meter readings at which to hold back.
+    plan_tokens: int = Field(default=1_000_000, gt=0)
+    weekly_meter: float = Field(default=75, gt=0)
+    five_hour_meter: float = Field(default=60, gt=0)
+
+
+@dataclass(frozen=True)
+class Call:
+    arm: str
+    question: Question
+    round: int = 1
+    repeat: int = 1
+    position: int | None = None
+
+    @property
+    def slot(self) -> Slot:
+        return self.arm, self.question.id, self.round, self.repeat
+
+
+@dataclass(frozen=True)
+class Job:
+    arms: Mapping[str, Arm]
+    questions: Sequence[Question]
+    max_spend: float
+    limits: Limits = field(default_factory=Limits)
+    judge: Arm | None = None
+    # The id that each arm has answered under so far, and its mean output tokens, where known.
+    served: Mapping[str, str] = field(default_factory=dict)
+    lengths: Mapping[str, float] = field(default_factory=dict)
+
+    def everyone(self) -> dict[str, Arm]:
+        """The arms, with the judge if any question needs one."""
+        judged = next((q for q in self.questions if q.grader == "rubric"), None)
+        if judged is None:
+            return dict(self.arms)
+        if self.judge is None:
+            raise NerfwatchError(
+                f'Question "{judged.id}" is graded by a rubric. Name the model that judges it, '
+                "with --judge MODEL or judge = in nerfwatch.toml."
+            )
+        return {**self.arms, JUDGE: self.judge}
+
+    def chat(self, call: Call) -> Chat:
+        arm = self.arms[call.arm]
+        return [(turn.role, turn.content) for turn in render(call.question, arm.prompt, arm.system)]
+
+
+def shuffled(things: Iterable[T], seed: object, key: Callable[[T], object] = str) -> list[T]:
+    """A seeded order that is the same on every platform and Python version."""
+    return sorted(things, key=lambda one: hashlib.sha256(f"{seed}/{key(one)}".encode()).digest())

@@ -1,0 +1,126 @@
+"""Making a run's calls side by side, each sample on disk as it arrives."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+from nerfwatch.errors import NerfwatchError, RunStopped
+from nerfwatch.ledger.chain import Record
+from nerfwatch.ledger.store import Run, read_run
+from nerfwatch.ledger.tidy import Outcome
+from nerfwatch.sampling.budget import Budget
+from nerfwatch.sampling.buyer import Buyer, Stop
+from nerfwatch.sampling.estimate import estimate, money
+from nerfwatch.sampling.job import Call
+from nerfwatch.sampling.progress import RunProgress, say
+from nerfwatch.sampling.sampler import Sampler
+
+_OUTAGE = 8  # Samples of one arm lost in a row.
+
+
+class Runner:
+    """One open run. Get one from `open_run`."""
+
+    def __init__(
+        self, loop: asyncio.Runner, sampler: Sampler, buyer: Buyer, budget: Budget
+    ) -> None:
+        self._loop, self._sampler, self._buyer, self._budget = loop, sampler, buyer, budget
+        self._lost: Counter[str] = Counter()
+        self.writer = sampler.writer
+
+    @property
+    def stopped(self) -> Stop | None:
+        return self._buyer.stopped
+
+    @property
+    def why(self) -> str:
+        """Why calls are left, in a sentence, if the run was cut short."""
+        return self._buyer.why
+
+    @property
+    def cut_short(self) -> bool:
+        return self.stopped not in (None, Stop.DECIDED)
+
+    def run(self) -> Run:
+        return read_run(self.writer.path, every_line=False)
+
+    def announce(self, calls: Sequence[Call]) -> None:
+        """Say what the calls still to be made should cost, and refuse if that will not fit."""
+        left = [call for call in calls if not self._sampler.has(call)]
+        if len(left) < len(calls):
+            say(f"Resuming run {self.writer.id}: {len(calls) - len(left)} samples are on record.")
+        if not left:
+            return
+        likely = estimate(self._sampler.job, left, self._sampler.clock())
+        likely.check_fits(self._budget.cap, self._budget.spent)
+        tokens = f" and {likely.expected.tokens:,} output tokens" if likely.expected.tokens else ""
+        say(
+            f"{len(left)} calls should cost about {money(likely.expected.dollars)}{tokens}. "
+            f"The cap is {money(self._budget.cap.dollars)}."
+        )
+
+    def ask(
+        self, calls: Sequence[Call], until: Callable[[Call, Record], bool] | None = None
+    ) -> list[Record]:
+        """The samples for `calls`, in their order. Those on record are not bought again.
+
+        `until` sees each sample as it arrives, and returns true when no more are needed. Samples
+        are missing from the result if the run stopped first.
+        """
+        self._buyer.carry_on()
+        recorded = self._sampler.recorded
+
+        def arrived(call: Call) -> None:
+            if until and until(call, recorded[call.slot]):
+                self._buyer.stop(Stop.DECIDED)
+
+        left = []
+        for call in calls:
+            if self._sampler.has(call):
+                arrived(call)
+            else:
+                left.append(call)
+        # Calls that failed before go last, so that they cannot keep the others from being made.
+        left.sort(key=lambda call: call.slot in recorded)
+        with RunProgress(len(calls), len(calls) - len(left)) as progress:
+            self._loop.run(self._work_through(iter(left), arrived, progress))
+        return [recorded[call.slot] for call in calls if call.slot in recorded]
+
+    async def _work_through(
+        self, calls: Iterator[Call], arrived: Callable[[Call], None], progress: RunProgress
+    ) -> None:
+        async def work() -> None:
+            try:
+                while not self.stopped and (call := next(calls, None)):
+                    if sample := await self._sampler.take(call):
+                        progress.advance(self._budget.spent.dollars)
+                        arrived(call)
+                        self._watch_for_outage(sample)
+            except Exception:
+                self._buyer.stop(Stop.ABORTED)
+                raise
+
+        workers = [asyncio.create_task(work()) for _ in range(self._sampler.job.limits.concurrency)]
+        try:
+            await asyncio.wait(workers)
+        except asyncio.CancelledError:
+            self._buyer.stop(Stop.ABORTED)
+            say("Waiting for the calls in flight, which are paid for. Ctrl-C again drops them.")
+            await asyncio.wait(workers)
+            raise
+        finally:
+            errors = [w.exception() for w in workers if w.done() and not w.cancelled()]
+        for error in filter(None, errors):
+            if isinstance(error, NerfwatchError):
+                raise type(error)(self._sampler.scrub(str(error))) from None
+            raise error
+
+    def _watch_for_outage(self, sample: Record) -> None:
+        arm = sample["arm"]
+        self._lost[arm] = self._lost[arm] + 1 if sample["outcome"] == Outcome.ERROR else 0
+        if self._lost[arm] < _OUTAGE:
+            return
+        what = f"{_OUTAGE} calls in a row to {arm} failed ({sample['reason']})."
+        if sample["reason"] in ("HTTP 400", "HTTP 422"):
+            raise RunStopped(f"{what} The server's words are above. Check the arm's settings.")
+        self._buyer.stop(Stop.OUTAGE, what)
