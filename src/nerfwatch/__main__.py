@@ -1,0 +1,3 @@
+from nerfwatch.cli import main
+
+raise SystemExit(main())

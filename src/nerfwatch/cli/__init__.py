@@ -1,0 +1,59 @@
+"""The `nerfwatch` command: parse, call, print. Commands import what they need when they run."""
+
+import io
+import os
+import sys
+
+import typer
+
+from nerfwatch import __version__
+from nerfwatch.cli import compare, demo, questions, records, watch
+from nerfwatch.cli.output import INTERRUPTED, USAGE, printable
+from nerfwatch.errors import NerfwatchError
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+for commands in (compare, watch, records, demo):
+    app.add_typer(commands.app)
+app.add_typer(questions.app, name="questions")
+
+
+@app.callback(invoke_without_command=True)
+def nerfwatch(
+    context: typer.Context, version: bool = typer.Option(False, "--version", help="Show it.")
+) -> None:
+    """Did this model get worse, or is that noise?"""
+    if context.invoked_subcommand is None:
+        print(__version__ if version else context.get_help())
+
+
+def main(arguments: list[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        return int(app(arguments, prog_name="nerfwatch", standalone_mode=False) or 0)
+    except (KeyboardInterrupt, typer.Abort):
+        return INTERRUPTED
+    except Exception as error:
+        if os.environ.get("NERFWATCH_DEBUG"):
+            raise
+        from nerfwatch.providers.secrets import scrubber
+
+        # Never Python's own status 1: to a CI job, that would be a regression.
+        print(printable(scrubber()(_explain(error))), file=sys.stderr)
+        return USAGE
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, NerfwatchError):
+        return str(error)
+    if isinstance(error, typer.TyperException):
+        return f"{error.format_message()} See --help."
+    if isinstance(error, OSError):
+        return (
+            f"{error.filename or 'nerfwatch'}: {error.strerror or error}. Put that right and retry."
+        )
+    return (
+        f"nerfwatch has a bug: {type(error).__name__}: {error}. What was recorded is safe. "
+        "Set NERFWATCH_DEBUG=1 for a traceback to report."
+    )

@@ -1,0 +1,69 @@
+"""Commands on the ledger: `runs`, `reproduce` and `withdraw`."""
+
+from typing import Annotated
+
+import typer
+
+from nerfwatch.cli import options as o
+from nerfwatch.cli.output import show, show_table
+from nerfwatch.errors import NerfwatchError
+
+app = typer.Typer()
+
+
+@app.command()
+def runs() -> None:
+    """List the runs in the ledger."""
+    from nerfwatch.ledger.notes import standing
+    from nerfwatch.sampling.estimate import money
+
+    found = o.open_study().ledger.runs()
+    kept = {run.id for kind in {run.kind for run in found} for run in standing(found, kind)}
+    states = [
+        "withdrawn" if run.id not in kept else "sealed" if run.sealed else "open" for run in found
+    ]
+    show_table(
+        ["run", "state", "spend", "verdict"],
+        (
+            [run.id, state, money(run.spend), (run.verdict() or {}).get("verdict", "")]
+            for run, state in zip(found, states, strict=True)
+        ),
+    )
+
+
+@app.command()
+def reproduce() -> None:
+    """Check the ledger, and re-derive its stored verdicts offline."""
+    from nerfwatch import __version__
+    from nerfwatch.gate import comparison
+    from nerfwatch.ledger.notes import deviations, standing
+    from nerfwatch.watch import status
+
+    found = o.open_study().ledger.runs(every_line=True)
+    if not found:
+        raise NerfwatchError("This folder has no ledger. Go to where the study or comparison ran.")
+    days = [(run, stored) for run in standing(found, "watch") if (stored := run.verdict())]
+    gates = [(run, stored) for run in standing(found, "compare") if (stored := run.verdict())]
+    for run, stored in gates + days[-1:]:
+        rederive = status.rederive if run.kind == "watch" else comparison.rederive
+        if not rederive(found, run, stored):
+            raise NerfwatchError(
+                f"Run {run.id} does not give its stored result. It was made by nerfwatch "
+                f"{run.header['nerfwatch']} and this is {__version__}: if those differ, try that "
+                "version. Otherwise the result was altered."
+            )
+        show(f"Run {run.id}: {stored['verdict']}, reproduced bit for bit.")
+    show(f"The ledger's {len(found)} runs are intact.")
+    show(*(f"On record, {deviation}" for deviation in deviations(found)))
+
+
+@app.command()
+def withdraw(
+    run: Annotated[str, typer.Argument(help='The run\'s id or number, or "last".')],
+    reason: o.Reason,
+) -> None:
+    """Take a pilot run out of the analysis. Every report discloses it."""
+    from nerfwatch.sampling.job import utc_now
+    from nerfwatch.study.deviations import withdraw
+
+    show(f"On record, {withdraw(o.open_study(), run, reason, utc_now())}")

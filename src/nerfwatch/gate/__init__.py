@@ -1,0 +1,1 @@
+"""The compare job: which calls to make, and when to stop."""

@@ -1,0 +1,1 @@
+"""A study: its configuration, lock, pre-registration and deviations."""

@@ -1,0 +1,90 @@
+"""The shape of `nerfwatch.toml`, and errors that name the key at fault."""
+
+import difflib
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from nerfwatch.errors import NerfwatchError
+from nerfwatch.providers.arm import Arm, Dollars
+from nerfwatch.sampling.job import Limits
+from nerfwatch.tables.source import read_text
+
+CONFIG = "nerfwatch.toml"
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class ArmTable(Arm):
+    prompt_file: str | None = None
+    system_file: str | None = None
+
+
+class CompareTable(Table):
+    max_spend: Dollars = 1.0
+    rule: Literal["fixed"] = "fixed"
+    max_drop: float | None = Field(default=None, gt=0, le=100)
+    max_cost_increase: float = Field(default=25.0, ge=0)
+    seed: int = 0
+
+
+class WatchTable(Table):
+    arm: str
+    control: str | None = None
+    control_questions: int = Field(default=20, ge=1)
+    max_spend: Dollars | None = None  # A day. Unless set, `lock` takes it from the estimate.
+
+
+class Config(Table):
+    questions: str | None = None
+    columns: str | None = None
+    grader: str | None = None
+    judge: str | None = None
+    price: tuple[Dollars, Dollars] | None = None  # For models with no known price.
+    arms: dict[str, ArmTable] = {}
+    limits: Limits = Limits()
+    compare: CompareTable = CompareTable()
+    watch: WatchTable | None = None
+
+
+def read_config(path: Path) -> Config:
+    try:
+        return validated(Config, tomllib.loads(read_text(path)), str(path))
+    except tomllib.TOMLDecodeError as error:
+        raise NerfwatchError(f"{path} is not valid TOML: {error}. Correct it.") from None
+
+
+def updated(table: Model, **options: Any) -> Model:
+    """`table` with the command-line options that were given."""
+    given = {name: value for name, value in options.items() if value is not None}
+    return validated(type(table), dict(table) | given)
+
+
+def validated(model: type[Model], values: Mapping[str, Any], file: str | None = None) -> Model:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        # A mistyped key also makes the right one missing. The typo is the cause.
+        problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+    path = [str(part) for part in problem["loc"] if isinstance(part, str)]
+    where = f"{file}: {'.'.join(path)}" if file else "--" + path[0].replace("_", "-")
+    if problem["type"] == "extra_forbidden":
+        close = difflib.get_close_matches(path[-1].lower(), _keys(), n=1)
+        advice = f"Did you mean {close[0]}?" if close else "Remove it."
+        if close == path[-1:]:
+            advice = "It belongs in another table."
+        raise NerfwatchError(f"{where} is not a setting. {advice}")
+    if problem["type"] == "missing":
+        raise NerfwatchError(f"{where} is missing or incomplete. Add it.")
+    raise NerfwatchError(f"{where}: {problem['msg'].removeprefix('Value error, ')}.")
+
+
+def _keys() -> list[str]:
+    tables = (Config, ArmTable, Limits, CompareTable, WatchTable)
+    return [key for table in tables for key in table.model_fields]

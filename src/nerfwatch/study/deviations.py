@@ -1,0 +1,46 @@
+"""Putting a departure from the plan on record, in the ledger and in DEVIATIONS.md."""
+
+from datetime import datetime
+from typing import Any
+
+from nerfwatch.errors import NerfwatchError
+from nerfwatch.ledger.notes import Deviation, standing
+from nerfwatch.ledger.writer import seal_run, write_note
+from nerfwatch.study.study import Study
+
+DEVIATIONS = "DEVIATIONS.md"
+HEADING = "# Deviations\n\nEach departure from the study's plan, oldest first.\n\n"
+
+
+def record_deviation(
+    study: Study, what: str, reason: str, now: datetime, kind: str = "note", **facts: Any
+) -> Deviation:
+    reason = " ".join(reason.split())
+    if not reason:
+        raise NerfwatchError("The reason is empty. Say why with --reason TEXT: it goes on record.")
+    write_note(study.ledger, kind, now, {"what": what, "reason": reason, **facts})
+    deviation = Deviation(f"{now:%Y-%m-%d}", what, reason)
+    with (study.ledger.home / DEVIATIONS).open("a", encoding="utf-8") as file:
+        file.write(f"{'' if file.tell() else HEADING}- {deviation}\n")
+    return deviation
+
+
+def withdraw(study: Study, run_id: str, reason: str, now: datetime) -> Deviation:
+    """Take a run out of every analysis. It stays in the ledger, and every report discloses it."""
+    runs = study.ledger.runs()
+    sampled = [run for run in runs if "arms" in run.header and run in standing(runs, run.kind)]
+    number = f"{int(run_id):06d}-" if run_id.isdecimal() else run_id
+    named = sampled[-1:] if run_id == "last" else [r for r in sampled if r.id.startswith(number)]
+    if len(named) != 1:
+        raise NerfwatchError(
+            f'"{run_id}" names {len(named)} runs that can be withdrawn. See: nerfwatch runs'
+        )
+    run = named[0]
+    stored = run.verdict()
+    verdict = f", whose verdict was {stored['verdict']}" if stored else ""
+    with study.ledger.exclusive(run.header["identity"][:16]):
+        what = f"Withdrew run {run.id}{verdict}."
+        deviation = record_deviation(study, what, reason, now, withdraws=run.id)
+        if not run.sealed:
+            seal_run(study.ledger, run)
+    return deviation

@@ -1,0 +1,90 @@
+"""`panel.lock`: what a watch has promised to ask, and the check that it still does."""
+
+import json
+from pathlib import Path
+from typing import Literal
+
+from nerfwatch.errors import NerfwatchError
+from nerfwatch.files import content_hash
+from nerfwatch.ledger.store import Run
+from nerfwatch.providers.arm import Arm
+from nerfwatch.questions import Question, questions_hash, read_questions
+from nerfwatch.study.config import Table, validated
+from nerfwatch.study.study import Study
+from nerfwatch.tables.source import read_text
+
+LOCK = "panel.lock"
+_RELOCK = 'Undo the change, or put it on record with: nerfwatch lock --reason "..."'
+
+
+class Lock(Table):
+    format: Literal[1] = 1
+    time: str
+    panel: str  # The SHA-256 of the panel's content.
+    terms: dict[str, str]  # A hash of each part of the configuration that a result depends on.
+    max_spend: float  # A day.
+    plan_tokens: int  # A day, on a subscription.
+    rates: dict[str, float]  # Samples a day, by question id.
+    control_questions: list[str]
+
+    def digest(self) -> str:
+        return content_hash(self.model_dump())
+
+
+def panel_path(study: Study) -> Path:
+    return study.ledger.private / "panel.jsonl"
+
+
+def watched_arms(study: Study) -> dict[str, Arm]:
+    return {name: study.arm(name) for name in (study.watch.arm, study.watch.control) if name}
+
+
+def terms_of(study: Study) -> dict[str, str]:
+    config, judge = study.config, study.judge()
+    limits = config.limits.max_cost, config.limits.max_latency
+    terms: dict[str, object] = {
+        f"arm {name}": arm.settings() for name, arm in watched_arms(study).items()
+    }
+    terms["grading"] = [config.grader, judge and judge.settings(), *limits]
+    terms["watch"] = study.watch.model_dump(exclude_defaults=True)
+    # A scheduled run may have the panel alone, without the file that it came from.
+    if config.questions and (study.root / config.questions).exists():
+        terms["questions"] = questions_hash(study.questions())
+    return {name: content_hash(term)[:16] for name, term in terms.items()}
+
+
+def read_lock(study: Study) -> Lock | None:
+    path = study.root / LOCK
+    if not path.exists():
+        return None
+    try:
+        return validated(Lock, dict(json.loads(read_text(path))), str(path))
+    except (ValueError, TypeError):
+        raise NerfwatchError(f"{path} is damaged. Restore it from git or a backup.") from None
+
+
+def changed_terms(study: Study, lock: Lock) -> list[str]:
+    now = terms_of(study)
+    return [name for name in now if now[name] != lock.terms.get(name)]
+
+
+def locked_panel(study: Study, runs: list[Run]) -> tuple[Lock, list[Question]]:
+    """The lock and its panel, provided that the study is still the one that was locked."""
+    watched, lock = study.watch.arm, read_lock(study)
+    if lock is None:
+        raise NerfwatchError(f"The watch on {watched} is not locked yet. Run: nerfwatch lock")
+    recorded = [run.header["lock"] for run in runs if run.kind == "lock"]
+    if recorded[-1:] != [lock.digest()]:
+        raise NerfwatchError(f"{LOCK} is not the lock that the ledger records. {_RELOCK}")
+    if changed := changed_terms(study, lock):
+        raise NerfwatchError(f"The study differs from its lock in: {', '.join(changed)}. {_RELOCK}")
+    path = panel_path(study)
+    if not path.exists():
+        raise NerfwatchError(
+            f"{path} is missing. It is private, so git does not carry it: copy it from where the "
+            "study was locked."
+        )
+    panel = read_questions(path)
+    if questions_hash(panel) != lock.panel:
+        raise NerfwatchError(f"The panel in {path} has changed since it was locked. {_RELOCK}")
+    return lock, panel

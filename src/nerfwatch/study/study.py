@@ -1,0 +1,69 @@
+"""A study's folder. Any other folder acts as a study with nothing configured."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from nerfwatch.errors import NerfwatchError
+from nerfwatch.ledger.store import Ledger
+from nerfwatch.providers.arm import Arm
+from nerfwatch.providers.prices import list_price
+from nerfwatch.questions import Question, parse_columns, read_questions, with_graders
+from nerfwatch.sampling.job import utc_now
+from nerfwatch.study.config import CONFIG, Config, WatchTable, read_config, validated
+from nerfwatch.tables.source import read_text
+
+
+@dataclass(frozen=True)
+class Study:
+    root: Path
+    config: Config
+    ledger: Ledger
+
+    @classmethod
+    def open(cls, root: Path = Path()) -> Self:
+        if (root / CONFIG).exists():
+            return cls(root, read_config(root / CONFIG), Ledger(root))
+        return cls(root, Config(), Ledger(root / ".nerfwatch"))
+
+    @property
+    def watch(self) -> WatchTable:
+        if self.config.watch is None:
+            raise NerfwatchError(
+                f"This folder has no {CONFIG} with a [watch] table. Go to a study's folder, or "
+                "make one with: nerfwatch init DIR --watch MODEL"
+            )
+        return self.config.watch
+
+    def arm(self, name: str) -> Arm:
+        """The study's arm of that name, or else the model of that name."""
+        arm = self._own_arm(name) if name in self.config.arms else validated(Arm, {"model": name})
+        if self.config.price and arm.price is None and list_price(arm, utc_now()) is None:
+            return arm.model_copy(update={"price": self.config.price})
+        return arm
+
+    def _own_arm(self, name: str) -> Arm:
+        settings = dict(self.config.arms[name])
+        for text in ("prompt", "system"):
+            if file := settings.pop(f"{text}_file"):
+                if settings[text] is not None:
+                    raise NerfwatchError(f'Arm "{name}" has both {text} and {text}_file. Keep one.')
+                settings[text] = read_prompt(self.root / file)
+        return Arm(**settings)
+
+    def judge(self) -> Arm | None:
+        return self.arm(self.config.judge) if self.config.judge else None
+
+    def questions(self) -> list[Question]:
+        if self.config.questions is None:
+            raise NerfwatchError(
+                f"There are no questions. Pass --questions FILE, or set questions in {CONFIG}."
+            )
+        columns = parse_columns(self.config.columns) if self.config.columns else None
+        found = read_questions(self.root / self.config.questions, columns=columns)
+        return with_graders(found, self.config.grader)
+
+
+def read_prompt(path: Path) -> str:
+    """A prompt file's text, the same whatever an editor or git did to its line ends."""
+    return read_text(path).replace("\r\n", "\n").rstrip("\n")

@@ -1,0 +1,1 @@
+"""The watch job: from a pool of questions to a daily run."""

@@ -1,0 +1,90 @@
+"""`run`: ask one day's panel."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from nerfwatch.errors import NerfwatchError
+from nerfwatch.ledger.notes import standing, watch_runs
+from nerfwatch.ledger.store import Run
+from nerfwatch.ledger.tidy import Outcome
+from nerfwatch.ledger.writer import seal_run
+from nerfwatch.providers.arm import Arm
+from nerfwatch.sampling.job import Clock, Job, utc_now
+from nerfwatch.sampling.opening import open_run, public_settings
+from nerfwatch.sampling.sampler import first_served
+from nerfwatch.study.lock import locked_panel, watched_arms
+from nerfwatch.study.study import Study
+from nerfwatch.watch.plan import calls_on
+from nerfwatch.watch.status import record_verdict
+
+
+@dataclass(frozen=True)
+class Day:
+    day: date
+    planned: int
+    samples: int  # Not counting failed calls.
+    spend: float
+    already_done: bool = False
+    why_short: str = ""
+
+    @property
+    def complete(self) -> bool:
+        return self.samples >= self.planned
+
+
+def run_day(study: Study, clock: Clock = utc_now) -> Day:
+    """Buy whatever today (UTC) still lacks. A run belongs to the day on which it starts."""
+    watch, ledger = study.watch, study.ledger
+    with ledger.exclusive("watch"):
+        today, runs = clock().date(), ledger.runs()
+        lock, panel = locked_panel(study, runs)
+        calls = calls_on(today, watch, lock, panel)
+        _check_clock(runs, today)
+        for run in standing(runs, "watch"):
+            if not run.sealed and run.header["day"] != str(today):
+                seal_run(ledger, run)
+        begun = next((r for r in standing(runs, "watch") if r.header["day"] == str(today)), None)
+        done = Day(today, len(calls), len(calls), begun.spend if begun else 0, already_done=True)
+        if begun and (begun.sealed or begun not in watch_runs(runs)):
+            return done
+
+        limits = study.config.limits.model_copy(update={"plan_tokens": lock.plan_tokens})
+        arms = watched_arms(study)
+        served = _served(watch_runs(runs), arms)
+        job = Job(arms, panel, lock.max_spend, limits, study.judge(), served)
+        plan = {"day": str(today), "panel": lock.panel}
+        with open_run(ledger, "watch", job, plan, clock) as runner:
+            # Today's run was begun under other settings. The new ones start tomorrow.
+            if begun and begun.id != runner.writer.id:
+                return done
+            samples = runner.ask(calls)
+            good = sum(sample["outcome"] != Outcome.ERROR for sample in samples)
+            if good:
+                record_verdict(study, runner.writer)
+            if good == len(calls):
+                runner.writer.seal()
+            return Day(today, len(calls), good, runner.writer.spend, why_short=runner.why)
+
+
+def _check_clock(runs: Sequence[Run], today: date) -> None:
+    for run in standing(runs, "watch"):
+        if run.header["day"] > str(today):
+            raise NerfwatchError(
+                f"The clock says {today}, but the ledger has a run on {run.header['day']}. Correct "
+                f'the clock or, if it was wrong then: nerfwatch withdraw {run.id} --reason "..."'
+            )
+
+
+def _served(runs: Sequence[Run], arms: Mapping[str, Arm]) -> dict[str, str]:
+    """The id that each arm, as it is now set up, first answered under."""
+    served = {}
+    for name, arm in arms.items():
+        settings = public_settings(arm).items()
+        for run in runs:
+            if settings <= run.header["arms"].get(name, {}).items() and (
+                first := first_served(run.records("sample")).get(name)
+            ):
+                served[name] = first
+                break
+    return served

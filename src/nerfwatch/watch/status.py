@@ -1,0 +1,82 @@
+"""`status`: a study's verdict, with what the study itself has to disclose."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from nerfwatch.files import content_hash
+from nerfwatch.ledger.notes import Deviation, deviations, watch_runs
+from nerfwatch.ledger.samples import read_files, samples_of
+from nerfwatch.ledger.store import Run
+from nerfwatch.ledger.writer import RunWriter
+from nerfwatch.study.study import Study
+from nerfwatch.verdicts.monitor import Status, monitor
+
+# Today's run may be yet to come, and one missed day is no stopped study.
+STALE_AFTER_DAYS = 2
+
+
+@dataclass(frozen=True)
+class StudyStatus:
+    status: Status | None  # None until the current baseline has a sample.
+    days_since_run: int | None  # Since the last run that got a reply from the arm.
+    deviations: list[Deviation]
+
+    @property
+    def verdict(self) -> str:
+        return self.status.verdict if self.status else "collecting"
+
+    @property
+    def stale(self) -> bool:
+        return (self.days_since_run or 0) > STALE_AFTER_DAYS
+
+    def as_json(self) -> dict[str, Any]:
+        fields = asdict(self)
+        status = fields.pop("status") or {"verdict": self.verdict, "alarm_run": None, "windows": []}
+        return status | fields | {"stale": self.stale}
+
+
+def study_status(study: Study, today: date, arm: str | None = None) -> StudyStatus:
+    watch, runs = study.watch, study.ledger.runs()
+    samples = samples_of(watch_runs(runs), runs)
+    if not len(samples.filter(arm=watch.arm)):
+        return StudyStatus(None, None, deviations(runs))
+    status = monitor(samples, **_settings(study, samples["arm"].unique().to_list(), arm))
+    own = samples.filter(arm=status.arm)
+    last = own.filter(own["outcome"] != "error")["run"].max() or own["run"].min()
+    assert isinstance(last, date)
+    return StudyStatus(status, (today - last).days, deviations(runs))
+
+
+def files_status(paths: Sequence[Path], arm: str | None, control: str | None) -> StudyStatus:
+    return StudyStatus(monitor(read_files(paths), arm, control), None, [])
+
+
+def record_verdict(study: Study, writer: RunWriter) -> None:
+    """Store the verdict as it stands after a day's run, for `reproduce` to check."""
+    runs = study.ledger.runs()
+    samples = samples_of(watch_runs(runs), runs)
+    if len(samples.filter(arm=study.watch.arm)):
+        settings = _settings(study, samples["arm"].unique().to_list(), None)
+        inputs = {"settings": settings, "through": runs[-1].id}
+        writer.append("verdict", _summary(monitor(samples, **settings)) | inputs)
+
+
+def rederive(runs: Sequence[Run], run: Run, stored: dict[str, Any]) -> bool:
+    """Whether the ledger, as it stood after `run`, gives the stored verdict."""
+    runs = [earlier for earlier in runs if earlier.id <= stored["through"]]
+    status = monitor(samples_of(watch_runs(runs), runs), **stored["settings"])
+    return _summary(status).items() <= ({"alarm_run": None} | stored).items()
+
+
+def _summary(status: Status) -> dict[str, Any]:
+    digest = content_hash(asdict(status))
+    return {"verdict": status.verdict, "alarm_run": status.alarm_run, "digest": digest}
+
+
+def _settings(study: Study, sampled: Sequence[str], arm: str | None) -> dict[str, Any]:
+    watch = study.watch
+    with_control = arm in (None, watch.arm) and watch.control in sampled
+    return {"arm": arm or watch.arm, "control": watch.control if with_control else None}

@@ -1,0 +1,56 @@
+import os
+import re
+import shlex
+
+import pytest
+from harness import KEY, Result, write_questions
+from mock_server import MockServer
+from platformdirs import user_cache_path
+
+from nerfwatch.cli import main
+
+_PROVIDER_SETTING = re.compile(
+    r"ANTHROPIC|OPENAI|GOOGLE|GEMINI|CLAUDE|AWS|AZURE|INSPECT|NERFWATCH|GITHUB_|XDG_"
+    r"|(KEY|TOKEN|SECRET|PASSWORD|BASE_URL)$"
+)
+_DOWNLOADS = user_cache_path()
+
+
+@pytest.fixture(autouse=True)
+def own_home(monkeypatch, tmp_path_factory):
+    """No test sees a real credential or home folder. Downloads are shared between tests."""
+    for name in filter(_PROVIDER_SETTING.search, list(os.environ)):
+        monkeypatch.delenv(name)
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path_factory.mktemp("home")))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(_DOWNLOADS))
+
+
+@pytest.fixture
+def server(own_home, monkeypatch):
+    server = MockServer()
+    for name, value in server.environment(KEY).items():
+        monkeypatch.setenv(name, value)
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    """Runs a `nerfwatch` command line in a folder that has 40 questions in questions.csv."""
+    monkeypatch.chdir(tmp_path)
+    write_questions(40)
+
+    def run(command):
+        capsys.readouterr()
+        code = main(shlex.split(command))
+        result = Result(code, *capsys.readouterr())
+        assert "nerfwatch has a bug" not in result.err, result.err
+        return result
+
+    return run
+
+
+@pytest.fixture
+def no_waiting(monkeypatch):
+    monkeypatch.setattr("nerfwatch.sampling.buyer._FIRST_WAIT", 0.001)

@@ -1,0 +1,100 @@
+import random
+import re
+from pathlib import Path
+
+import pytest
+from harness import BAD, GOOD, OTHER, PROTOCOLS, TERMS, records, write_questions
+from mock_server import Answer, right
+
+LONG = "--questions questions.csv --grader number --max-tokens 4000 --price 1,10 --price 1,10"
+
+
+@pytest.mark.parametrize("model", [GOOD, PROTOCOLS[2]])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_cap_holds_under_concurrency_and_retries(cli, server, no_waiting, model, seed):
+    draw = random.Random(seed)
+
+    def script(asked):
+        luck = draw.random()
+        if luck < 0.3:
+            return Answer(status=draw.choice([429, 500, 529]))
+        tokens = draw.choice([4000, draw.randrange(4000)])
+        return right(asked, output_tokens=tokens, delay=luck / 50, cut=luck > 0.9)
+
+    server.script = script
+    result = cli(f"compare {model} {model} {LONG} --max-spend 0.5 --concurrency 32 --json")
+    assert (result.code, result.json["verdict"]) == (3, "inconclusive")
+    assert 0.3 < server.billed(1, 10) <= result.json["spend"] + 1e-9 <= 0.5
+    assert {asked.body["max_tokens"] for asked in server.asked} == {4000}
+
+
+def test_calls_wait_for_room_and_concurrency_is_bounded(cli, server):
+    server.script = lambda asked: right(asked, delay=0.05)
+    write_questions(10)
+    cli(f"compare {GOOD} {OTHER} {LONG} --max-spend 0.14")
+    assert (len(records()), server.most_in_flight) == (30, 3)
+    cli(f"compare {GOOD} {OTHER} {LONG} --max-spend 5 --concurrency 5")
+    assert server.most_in_flight == 5
+
+
+def test_a_cap_that_will_not_fit_is_refused_with_one_that_would(cli, server):
+    result = cli(f"compare {GOOD} {OTHER} {LONG} --max-spend 0.05")
+    assert result.refused("--max-spend")
+    assert not server.asked
+    assert not records("run")
+    enough = re.search(r"--max-spend ([\d.]+)", result.err)[1]
+    assert cli(f"compare {GOOD} {OTHER} {LONG} --max-spend {enough}").code == 0
+
+
+def test_the_cap_covers_a_comparison_across_resumes(cli, server):
+    server.script = lambda asked: right(asked, output_tokens=1000)
+    command = f"compare {GOOD} {OTHER} {LONG} --json --max-spend"
+    assert cli(f"{command} 0.4").code == 3
+    assert cli(f"{command} 0.4").code == 2
+    assert server.billed(1, 10) <= 0.4
+    result = cli(f"{command} 3")
+    assert (result.code, len(server.asked)) == (0, 120)
+    assert result.json["spend"] == pytest.approx(server.billed(1, 10))
+
+
+def test_an_unknown_price_is_an_error_that_names_the_option(cli, server):
+    result = cli(f"compare {GOOD} {BAD} --questions questions.csv --grader number")
+    assert result.refused("--price", GOOD)
+    assert not server.asked
+
+
+def test_an_estimate_calls_no_model_and_learns_lengths_from_the_ledger(cli, server):
+    first = cli(f"estimate {GOOD} {OTHER} {LONG} --json").json
+    assert [arm["calls"] for arm in first["arms"]] == [80, 40]
+    assert first["ceiling"]["dollars"] > 120 * 4000 * 10e-6 > first["expected"]["dollars"]
+    assert not server.asked
+    spend = cli(f"compare {GOOD} {OTHER} {LONG} --json").json["spend"]
+    second = cli(f"estimate {GOOD} {OTHER} {LONG} --json").json
+    assert second["expected"]["dollars"] == pytest.approx(spend, rel=0.2)
+
+
+def test_a_judge_grades_a_rubric_and_is_paid_from_the_cap(cli, server):
+    def script(asked):
+        if asked.model != "judge":
+            return Answer("Rude." if asked.model == "bad" else "Kindly put.")
+        return Answer(f"VERDICT: {'PASS' if 'Kindly' in asked.prompt else 'FAIL'}")
+
+    server.script = script
+    rows = "".join(f"Greet guest {i}.,Is polite\n" for i in range(12))
+    Path("questions.csv").write_text(f"question,answer\n{rows}", encoding="utf-8")
+    command = f"compare {GOOD} {BAD} {TERMS} --grader rubric --rule fixed --json"
+    assert cli(command).refused("--judge")
+    result = cli(f"{command} --judge openai-api/mock/judge").json
+    assert (result["verdict"], len(server.asked)) == ("regression", 72)
+    assert result["spend"] == pytest.approx(server.billed(1, 2))
+
+
+@pytest.mark.parametrize(
+    ("limit", "slow"),
+    [("--max-cost 0.0001", {"output_tokens": 90}), ("--max-latency 0.9", {"delay": 1})],
+)
+def test_a_sample_over_a_limit_on_cost_or_latency_fails(cli, server, limit, slow):
+    write_questions(2)
+    server.script = lambda asked: right(asked, **(slow if asked.model == "other" else {}))
+    cli(f"compare {GOOD} {OTHER} {TERMS} {limit}")
+    assert {(s["arm"], s["outcome"]) for s in records()} == {(GOOD, "ok"), (OTHER, "over-limit")}

@@ -1,0 +1,80 @@
+import signal
+import sys
+import threading
+from collections import Counter
+
+import pytest
+from harness import GOOD, OTHER, PROTOCOLS, TERMS, records, run_files, spawn
+from mock_server import Answer, right, wrong
+
+
+def fixed_replies(asked, **more):
+    return (wrong if asked.question % 7 == 0 else right)(asked, **more)
+
+
+def start_and_signal(server, command, number, sign):
+    """Signal the command as the server gets its `number`th request."""
+    reached = threading.Event()
+
+    def script(asked):
+        if asked.number >= number:
+            reached.set()
+        return fixed_replies(asked, delay=0.3 if reached.is_set() else 0)
+
+    server.script = script
+    process = spawn(command)
+    assert reached.wait(60)
+    process.send_signal(sign)
+    _, err = process.communicate()
+    server.script = fixed_replies
+    return process.returncode, err
+
+
+@pytest.mark.parametrize("model", [GOOD, PROTOCOLS[2]])
+def test_a_killed_run_resumes_without_buying_a_sample_twice(cli, server, model):
+    command = f"compare {model} {OTHER} {TERMS} --json"
+    start_and_signal(server, command, 50, signal.SIGTERM)
+    recorded, asked = len(records()), len(server.asked)
+    result = cli(command)
+    assert 40 <= recorded <= 50
+    assert len(server.asked) - asked <= 120 - recorded
+    assert (result.json["verdict"], result.json["calls"]) == ("not-detected", 120)
+    assert set(Counter((s["arm"], s["item"], s["round"]) for s in records()).values()) == {1}
+    assert result.json["spend"] >= server.billed(1, 2)
+    assert cli("reproduce").code == 0
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Needs POSIX signals.")
+def test_ctrl_c_keeps_the_calls_in_flight(cli, server):
+    command = f"compare {GOOD} {OTHER} {TERMS}"
+    code, err = start_and_signal(server, command, 30, signal.SIGINT)
+    assert code == 130
+    assert "Traceback" not in err
+    assert len(records()) == len(server.asked) < 120
+    assert cli(command).code == 0
+    assert len(server.asked) == 120
+
+
+def test_a_finished_comparison_is_never_reused(cli, server):
+    for _ in range(2):
+        assert cli(f"compare {GOOD} {OTHER} {TERMS}").code == 0
+    assert (len(server.asked), len(run_files())) == (240, 2)
+
+
+def test_an_outage_ends_inconclusive_and_resumes_when_it_is_over(cli, server, no_waiting):
+    server.script = lambda asked: Answer(status=503) if asked.number >= 30 else right(asked)
+    command = f"compare {GOOD} {OTHER} {TERMS} --json"
+    result = cli(command)
+    assert (result.code, result.json["verdict"]) == (3, "inconclusive")
+    assert "in a row" in result.json["stopped"]
+    server.script = right
+    assert cli(command).json["calls"] == 120
+    assert sum(answer.status == 200 for answer in server.answers) == 120
+
+
+def test_a_request_that_is_always_refused_stops_with_the_servers_words(cli, server):
+    server.script = lambda asked: Answer("max_tokens is too large", status=400)
+    result = cli(f"compare {GOOD} {OTHER} {TERMS}")
+    assert result.code == 2
+    assert "max_tokens is too large" in result.err
+    assert len(server.asked) < 40

@@ -1,0 +1,123 @@
+import random
+from pathlib import Path
+
+import pytest
+from harness import GOOD, OTHER, TERMS, days_ago, everything_written, records, run_files
+from mock_server import Answer, right, wrong
+
+from nerfwatch.errors import NerfwatchError
+from nerfwatch.study.study import Study
+from nerfwatch.watch.daily import run_day
+
+
+@pytest.fixture
+def study(cli, server, monkeypatch):
+    assert cli(f"init study --watch {GOOD} {TERMS}").code == 0
+    monkeypatch.chdir("study")
+    assert cli("lock").code == 0
+    return Study.open()
+
+
+def edit(name, old, new):
+    path = Path(name)
+    assert old in path.read_text("utf-8")
+    path.write_text(path.read_text("utf-8").replace(old, new, 1), encoding="utf-8")
+
+
+def test_running_twice_in_a_day_buys_nothing_twice(cli, server, study):
+    assert cli("status --json").json["verdict"] == "collecting"
+    assert (cli("run").code, cli("run").code, len(server.asked)) == (0, 0, 40)
+    result = cli("status --json")
+    assert (result.code, result.json["verdict"], result.json["alarm_run"]) == (
+        3,
+        "collecting",
+        None,
+    )
+    assert cli("reproduce").code == 0
+    assert "What is" not in everything_written(private=False)
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [
+        ("private/questions.csv", "What is 3 + 3?", "What is 3 plus 3?"),
+        ("private/panel.jsonl", "What is 3 + 3?", "What is 3 plus 3?"),
+        ("nerfwatch.toml", "max_tokens = 100", "max_tokens = 99"),
+        ("panel.lock", '"max_spend": 0', '"max_spend": 9'),
+    ],
+)
+def test_a_changed_study_is_refused_until_the_change_is_on_record(
+    cli, server, study, file, old, new
+):
+    run_day(study, days_ago(1))
+    edit(file, old, new)
+    assert cli("run").refused("lock")
+    assert len(server.asked) == 40
+    assert cli("lock --reason 'Put right.'").code == 0
+    assert cli("run").code == 0
+    assert "Put right." in cli("status").out
+
+
+def test_a_running_study_cannot_be_locked_again_in_silence(cli, server, study):
+    cli("run")
+    edit("nerfwatch.toml", "max_tokens = 100", "max_tokens = 99")
+    assert cli("lock").refused("--reason")
+
+
+def test_a_day_cut_short_is_caught_up(cli, server, study, no_waiting):
+    server.script = lambda asked: Answer(status=500) if asked.question <= 3 else right(asked)
+    assert cli("run").code == 3
+    server.script, before = right, len(server.asked)
+    assert (cli("run").code, len(server.asked) - before, len(run_files())) == (0, 3, 2)
+
+
+def test_the_daily_cap_holds_however_often_run_is_called(cli, server, monkeypatch):
+    cli(f"init study --watch {GOOD} {TERMS} --max-tokens 8000")
+    monkeypatch.chdir("study")
+    edit("nerfwatch.toml", "[watch]", "[watch]\nmax_spend = 0.1")
+    cli("lock")
+    server.script = lambda asked: right(asked, output_tokens=8000)
+    assert [cli("run").code for _ in range(3)] == [3, 3, 3]
+    assert 0.08 < server.billed(1, 2) <= 0.1
+
+
+def test_a_lasting_drop_is_reported(cli, server, study):
+    draw = random.Random(0)
+    for day in range(30):
+        rate = 0.9 if day < 10 else 0.4
+        server.script = lambda a, rate=rate: (right if draw.random() < rate else wrong)(a)
+        run_day(study, days_ago(29 - day))
+    result = cli("status --json")
+    assert (result.code, result.json["verdict"]) == (1, "degraded")
+    assert len(result.json["windows"]) == 2
+    assert "degraded, reproduced" in cli("reproduce").out
+
+
+def test_a_watch_that_has_stopped_is_never_shown_as_healthy(cli, server, study):
+    for day in range(30):
+        run_day(study, days_ago(35 - day))
+    result = cli("status")
+    assert result.code == 3
+    assert "6 days ago" in result.out.splitlines()[0]
+
+
+def test_a_clock_that_jumps_back_buys_nothing(server, study):
+    run_day(study, days_ago(0))
+    with pytest.raises(NerfwatchError, match="clock"):
+        run_day(study, days_ago(3))
+    assert len(server.asked) == 40
+
+
+def test_the_control_arm_is_asked_its_own_few_questions(cli, server, monkeypatch):
+    cli(f"init study --watch {GOOD} --control {OTHER} {TERMS}")
+    monkeypatch.chdir("study")
+    cli("lock")
+    cli("run")
+    assert sum(sample["arm"] == OTHER for sample in records()) == 20
+    assert cli(f"status --arm {OTHER} --json").json["arm"] == OTHER
+
+
+def test_init_writes_nothing_when_its_input_is_bad(cli):
+    assert cli(f"init study --watch {GOOD} {TERMS} --grader fuzzy").refused("fuzzy")
+    assert cli(f"init study --watch {GOOD} --questions questions.csv").refused("--price")
+    assert not Path("study").exists()
