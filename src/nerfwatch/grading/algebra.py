@@ -1,6 +1,7 @@
 """Parse and compare expressions. This runs only in the worker, which limits its time."""
 
 import re
+import sys
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any
@@ -10,7 +11,10 @@ from math_verify import LatexExtractionConfig, parse, verify
 
 from nerfwatch.grading.number import format_fraction
 
-MAX_POWER = 10_000
+MAX_POWER = 100_000
+
+# Competition answers such as 2^20250 have more digits than Python prints by default.
+sys.set_int_max_str_digits(0)
 
 _GROWS_FAST = (sympy.factorial, sympy.binomial, sympy.gamma, sympy.exp)
 
@@ -66,4 +70,5 @@ def _is_scalar(expression: Any) -> bool:
 def _equal(answer: Any, key: Any) -> bool:
     if _is_scalar(answer) and _is_scalar(key) and not (answer + key).has(sympy.UnevaluatedExpr):
         return bool((answer.doit() - key.doit()).equals(0))
-    return bool(verify(key, answer, float_rounding=60, numeric_precision=60, timeout_seconds=None))
+    exactly = {"float_rounding": 60, "numeric_precision": 60}
+    return bool(verify(key, answer, allow_set_relation_comp=True, timeout_seconds=None, **exactly))

@@ -18,7 +18,7 @@ from nerfwatch.grading.text import accepted_texts, refuse_key
 
 _BARE_LETTER = re.compile(r"[(\[]?([A-Za-z])[)\].]{0,2}")
 _LETTER = re.compile(
-    r"""(?i:(?:it[ ]is|it's|probably|definitely|most[ ]likely)[ ])?
+    r"""(?i:(?:it[ ]is|it's|I[ ](?:think|believe)(?:[ ]it[ ]is|[ ]it's)?|probably|definitely|most[ ]likely)[ ])?
         (?P<named>(?i:(?:the[ ])?(?:option|choice|letter)):?[ ])?
         [(\[{<"'「【*_ ]*+ (?P<letter>[A-Za-z]) (?P<closed>[)\]}>"」】*_]++|'(?!\w))?""",
     re.X,
@@ -26,18 +26,20 @@ _LETTER = re.compile(
 # What may follow a bare letter. Anything else makes it a word, as in "A good reply" or "B cells".
 _AFTER_LETTER = re.compile(
     r"$|[.,;:!](?![A-Za-z])| ?[(—]| -|[^\x00-\u2e7f]"
-    r"| (?:because|since|as|is|which|seems|fits|and|or|but|given|for|with|based)\b| ?[/&]"
+    r"| (?:because|since|as|which|and|or|but|given|for|with|based)\b| ?[/&]"
+    r"| (?:is|seems) (?:the |my )?(?:correct|right|best|answer|choice|most|only)\b"
 )
 _SECOND_LETTER = re.compile(
-    r"""(?: (?:[,;/&]|[ ]and\b|[ ]&|[ ]/)
-          | [^.;]{0,60}?\b(?i:or|maybe|possibly|perhaps)\b )
+    r"""(?: (?:[,;/&]|[ ](?i:and)\b|[ ]&|[ ]/)
+          | (?:(?!\bnot\b|n't|\bthan\b|\bunlike\b|\bbecause\b|\bsince\b)[^.;]){0,60}?\b(?i:or|maybe|possibly|perhaps)\b )
         [ ]?(?:(?i:maybe|possibly|perhaps|option|and)[ ])*+\(?
-        (?P<letter>[A-Z]) (?![\w'+-]) (?![ ](?!and\b|or\b|are[ ]both\b)[a-z])""",
+        (?P<letter>[A-Z]) (?![\w'+-])
+        (?![ ](?!and\b|or\b|are[ ]both\b|depending\b|if\b|both\b)[a-z])""",
     re.X,
 )
 _LISTED = re.compile(r"^[-*( ]{0,6}([A-Z])[).:]", re.M)
 _ENDORSED = re.compile(
-    r"(?<![\w'])\(?([A-Z])\)?[^.,;]{0,40}? is (?:the )?(?:correct|right|best|answer)\b"
+    r"(?<![\w'])\(?([A-Z])\b\)?[^.,;]{0,40}? is (?:the )?(?:correct|right|best|answer)\b"
     r"|(?:\bis|\bbe|'s|\b[Ss]o,?|\b[Tt]herefore,?|:) (?:option |choice )?\(?([A-Z])(?:\)|\.?$)"
 )
 _DENIAL = re.compile(r"(?i)\b(?:not|cannot|no|neither|wrong|incorrect|unsure|if|whether)\b|n't|\?")
@@ -95,8 +97,10 @@ class _Options:
             if len(endorsed) == 1 and not re.search(r"\b(?:or|and) \(?[A-Z]\b", last):
                 return next((letter for letter in endorsed if letter in self.letters), None)
         # A reply that walks through the options opens and closes with letters that it did not pick.
-        if len(set(_LISTED.findall(text))) > 1:
-            return self.read(last) if _BARE_LETTER.fullmatch(last) else None
+        listed = _LISTED.findall(text)
+        if len(set(listed)) > 1:
+            repeated = listed.count(last.lstrip("(")[:1]) > 1
+            return self.read(last) if repeated or _BARE_LETTER.fullmatch(last) else None
         for line in (last, text.partition("\n")[0][:MAX_ANSWER_CHARACTERS]):
             if not _DENIAL.search(line.partition(". ")[0]) and (pick := self.read(line)):
                 return pick
@@ -110,6 +114,9 @@ class _Options:
         return named[0] if len(named) == 1 and not _DENIAL.search(last) else None
 
     def _by_text(self, span: str) -> str | None:
+        for letter, option in self.choices.items():
+            if span == option:  # "CO" and "Co" differ only in case.
+                return letter
         for said in (span, re.split(r"[.,] | \(| because ", span)[0]):
             said = _comparable(said)
             same = [
@@ -131,6 +138,8 @@ class _Options:
         elif not (match["closed"] or (match["named"] and rest[:1] == " ")) and not (
             _AFTER_LETTER.match(rest) or (letter not in "AI" and re.match(r" [A-Z\d]", rest))
         ):
+            return None
+        if match["letter"] in "Ia" and re.match(r", (?!because|since|not|which)[a-z]", rest):
             return None
         other = _SECOND_LETTER.match(rest.upper() if len(rest) < 7 else rest)
         if other and other["letter"] != letter and other["letter"] in self.letters:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from nerfwatch.grading import worker
-from nerfwatch.grading.number import whole_number
+from nerfwatch.grading.number import numbers_agree, whole_number
 from nerfwatch.grading.reply import MAX_ANSWER_CHARACTERS, fold, last_lines, plain, stated_answer
 from nerfwatch.grading.result import UNPARSABLE, Grade
 from nerfwatch.grading.text import accepted_texts, refuse_key
@@ -77,7 +77,10 @@ def _read(span: str) -> str | None:
     """The expression that a span opens with, without the prose after it."""
     latex = _latex(re.split(r"\. (?=[A-Z])", span)[0])
     word = next((word for word in _WORD.finditer(latex) if _is_prose(latex, word)), None)
-    return (latex[: word.start()].rstrip(" .,;:(") if word else latex) or None
+    if word is None:
+        return latex or None
+    opening = latex[: word.start()].rstrip(" .,;:(")
+    return None if re.fullmatch(r"[A-Za-z' ]*", opening) else opening
 
 
 def _is_prose(latex: str, word: re.Match[str]) -> bool:
@@ -108,8 +111,7 @@ def _rational(latex: str) -> str | None:
     # "2,5" is two roots here, not a decimal comma.
     if re.search(r",(?!\d{3}(?!\d))(?!\})", latex):
         return None
-    number = whole_number(_NAMED.sub("", latex))
-    return None if number is None or number.endswith("%") else number
+    return whole_number(_NAMED.sub("", latex))
 
 
 @lru_cache(maxsize=16_384)
@@ -129,6 +131,8 @@ def _canonical(latex: str) -> str | None:
 
 @lru_cache(maxsize=16_384)
 def _equivalent(latex: str, key: str) -> bool:
-    if (_rational(latex) and _rational(key)) or _is_words(latex) or _is_words(key):
+    if (number := _rational(latex)) and (key_number := _rational(key)):
+        return numbers_agree(number, key_number)
+    if _is_words(latex) or _is_words(key):
         return False
     return bool(worker.call("algebra", "equivalent", latex, key))

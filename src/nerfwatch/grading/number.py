@@ -47,7 +47,10 @@ _REWRITES: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = 
         (r"(?<=\d)(?=\\[dt]?frac)", " "),
         (r"\\[dt]?frac ?(?:\{(-?[\d.]+)\}|(\d)) ?(?:\{(-?[\d.]+)\}|(\d))", r"\1\2/\3\4"),
         (r"^(?:- |(?i:minus|negative) )(?=\d)", "-"),
-        (r"(?<![\d.,])[1-9]\d{0,2}(?:\.\d{3})++(?=,\d)", lambda match: match[0].replace(".", "")),
+        (
+            r"(?<![\d.,])[1-9]\d{0,2}(?:(?:\.\d{3})++(?=,\d)|(?:\.\d{3}){2,}+(?!\d))",
+            lambda match: match[0].replace(".", ""),
+        ),
         (
             r"(?<![\d.,])[1-9]\d{0,2}(?:(?:,\d\d)*(?:,\d{3})++|(?:[ '_]\d{3})++(?!/))(?!\d)",
             lambda match: re.sub(r"\D", "", match[0]),
@@ -69,13 +72,13 @@ _NOT_AN_ANSWER = re.compile(r"(?i)(?:\bnot|n't|\bthan|\bat least|\bat most|\bbet
 
 def number_grader(target: object) -> Callable[[str], Grade]:
     """The reply's number equals the key. Units are ignored, and 35% is either 35 or 0.35."""
-    keys = [_read(fold(key)) or _refuse(key) for key in accepted_texts(target)]
+    keys = [_key(key) for key in accepted_texts(target)]
 
     def grade(text: str) -> Grade:
         answer = stated_answer(text, _read, _search)
         if answer is None:
             return UNPARSABLE
-        key = next((key for key in keys if _agree(answer, key)), None)
+        key = next((key for key in keys if numbers_agree(answer, key)), None)
         return Grade(key is not None, (key or answer).removesuffix("%"))
 
     return grade
@@ -87,11 +90,17 @@ def whole_number(span: str) -> str | None:
     return _canonical(match) if match else None
 
 
-def _refuse(key: str) -> str:
-    refuse_key(key, "is not one number. Correct it, or use the math or exact grader.")
+def _key(key: str) -> str:
+    span = _simplify(fold(key[:MAX_DIGITS]))
+    number = _leading_number(span)
+    # Units may follow, but not a worked solution: its first number is not its answer.
+    if not number or len(_NUMBER_IN_PROSE.findall(span)) > 1:
+        refuse_key(key, "is not one number. Correct it, or use the math or exact grader.")
+    return number
 
 
-def _agree(answer: str, key: str) -> bool:
+def numbers_agree(answer: str, key: str) -> bool:
+    """Whether two canonical numbers are equal, reading a percentage either way."""
     if answer.removesuffix("%") == key.removesuffix("%"):
         return True
     if answer.endswith("%") == key.endswith("%"):
@@ -128,7 +137,7 @@ def _leading_number(span: str) -> str | None:
     if joint := _ALTERNATIVE.match(rest):
         other = _NUMBER.match(rest, joint.end())
         restated = other and _canonical(other)
-        return answer if restated and _agree(answer, restated) else HEDGED
+        return answer if restated and numbers_agree(answer, restated) else HEDGED
     return answer
 
 

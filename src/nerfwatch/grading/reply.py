@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 MAX_REPLY_CHARACTERS = 1_000_000
 MAX_ANSWER_CHARACTERS = 1_000
 _STATEMENTS_READ = 20
+_SHORT_SENTENCE = 60
 
 # A reader gives the answer that a span opens with, None if it opens with something else, and
 # HEDGED if it offers several. A hedge is the reply's last word: nothing earlier stands in for it.
@@ -15,6 +16,7 @@ Reader = Callable[[str], str | None]
 HEDGED = ""
 
 _THINKING_TAG = re.compile(r"[<\[◁](/?)(?:think|thinking|thought|reasoning)[>\]▷]", re.I)
+_BEFORE_A_MENTION = ('"', "`", " the ", " a ")
 _ANSWER = r"(?:answer|antwort|respuesta|réponse|resposta|risposta|ответ)"
 _LABEL = re.compile(
     rf"""(?: (?: ^[^\w\n]{{0,8}}_{{0,2}} | [.!?,][ ][*_]{{0,2}} | \b(?:final|correct|my)[ ] )
@@ -41,7 +43,7 @@ _CORRECTION = re.compile(
 )
 _PLACEHOLDER = re.compile(r"[<\[$](?:your )?(?:letter|number|answer)\b", re.I)
 _LEAD_IN = re.compile(
-    r"(?:[\s:>#]|[*_`]+(?=\s)|[-•] (?=\D)|\$\$(?=\s*\n)|\\\[|(?:therefore|thus|then|clearly)\b,?)*+"
+    r"(?:[\s:>#}]|[*_`]+(?=\s)|[-•] (?=\D)|\$\$(?=\s*\n)|\\\[|(?:therefore|thus|then|clearly)\b,?)*+"
 )
 _BRACE = re.compile(r"\\.|[{}]")
 _BETWEEN_BOXES = re.compile(r"[\s$,]*+(?:\\[()]|\\text\{|[ }])*+(or|and|)(?:\\[()]|[\s$}])*+")
@@ -60,17 +62,18 @@ def final_text(reply: str) -> str:
     kept: list[str] = []
     start, thinking, opened = 0, False, False
     for tag in _THINKING_TAG.finditer(reply):
-        if tag[1]:
+        if tag[1] and (thinking or not opened):
             if not opened:  # Some chat templates put the opening tag in the prompt.
                 kept.clear()
             start, thinking = tag.end(), False
-        elif not thinking:
-            kept.append(reply[start : tag.start()])
-            start, thinking, opened = tag.start(), True, True
-    # An unclosed tag inside a line is only a mention; one that opens a line is cut-off thinking.
-    if not thinking or kept[-1].rpartition("\n")[2].strip():
+        elif not tag[1] and not thinking:
+            opened = True
+            if not reply.endswith(_BEFORE_A_MENTION, 0, tag.start()):
+                kept.append(reply[start : tag.start()])
+                thinking = True
+    if not thinking:
         kept.append(reply[start:])
-    return "".join(kept).strip().removeprefix("\ufeff")
+    return "".join(kept).removeprefix("\ufeff").strip()
 
 
 def fold(text: str) -> str:
@@ -90,7 +93,7 @@ def plain(span: str) -> str:
     while wrapper := _WRAPPER.search(span):
         end = _closing_brace(span, wrapper.end()) or len(span)
         span = f"{span[: wrapper.start()]}{span[wrapper.end() : end]}{span[end + 1 :]}"
-    span = re.sub(r"(?<=[\d)])\*\*(?=[\d(])", "^", span)
+    span = re.sub(r"(?:(?<=[\d)])|(?<=\b[a-z]))\*\*(?=[\d(])", "^", span)
     return _MARKUP.sub("", span).strip().strip("*_ ")
 
 
@@ -123,7 +126,8 @@ def stated_answer(text: str, read: Reader, search: Reader) -> str | None:
         if (claimed := read(span)) is not None:
             return claimed or None
     if answer is None:
-        answer = search(text if line is None else line)
+        # A long line of prose after "Answer:" opens a worked solution, whose answer comes last.
+        answer = search(text[start:] if line is None or len(line) > _SHORT_SENTENCE else line)
     return answer or None
 
 

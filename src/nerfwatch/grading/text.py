@@ -1,6 +1,5 @@
 """Graders of plain text: exact, contains and regex."""
 
-import json
 import re
 import unicodedata
 from collections.abc import Callable
@@ -20,7 +19,7 @@ def accepted_texts(target: object) -> list[str]:
         raise NerfwatchError("the answer is empty. Fill it in.")
     if any(isinstance(key, dict | list | tuple) for key in keys):
         refuse_key(target, "is not text. Use the json grader.")
-    return [json.dumps(key) if isinstance(key, bool) else str(key) for key in keys]
+    return [str(key) for key in keys]
 
 
 def refuse_key(target: object, problem: str) -> NoReturn:
