@@ -163,7 +163,7 @@ NUMBERS = {
         "ANSWER: 84/2",
         "ANSWER:\n\n42\n\nChecked 2 times.",
         "Answer: First take 6 rows of 7.\nSo \\boxed{42}.",
-        "Answer: To count the seats, take each of the 6 rows in turn and add them up.\n6 rows of 7 make 42.",
+        "Answer: To count the seats, take each of the 6 rows in turn and add them.\nThat is 42.",
         "6 * 7 = 42\n#### 42",
         "The answer is 42, from 6 rows of 7.",
         "The final answer is $\\boxed{42}$. I hope it is correct.",

@@ -18,7 +18,8 @@ from nerfwatch.grading.text import accepted_texts, refuse_key
 
 _BARE_LETTER = re.compile(r"[(\[]?([A-Za-z])[)\].]{0,2}")
 _LETTER = re.compile(
-    r"""(?i:(?:it[ ]is|it's|I[ ](?:think|believe)(?:[ ]it[ ]is|[ ]it's)?|probably|definitely|most[ ]likely)[ ])?
+    r"""(?i:(?:it[ ]is|it's|I[ ](?:think|believe)(?:[ ]it[ ]is|[ ]it's)?
+           |probably|definitely|most[ ]likely)[ ])?
         (?P<named>(?i:(?:the[ ])?(?:option|choice|letter)):?[ ])?
         [(\[{<"'「【*_ ]*+ (?P<letter>[A-Za-z]) (?P<closed>[)\]}>"」】*_]++|'(?!\w))?""",
     re.X,
@@ -31,7 +32,8 @@ _AFTER_LETTER = re.compile(
 )
 _SECOND_LETTER = re.compile(
     r"""(?: (?:[,;/&]|[ ](?i:and)\b|[ ]&|[ ]/)
-          | (?:(?!\bnot\b|n't|\bthan\b|\bunlike\b|\bbecause\b|\bsince\b)[^.;]){0,60}?\b(?i:or|maybe|possibly|perhaps)\b )
+          | (?:(?!n't|\b(?:not|than|unlike|because|since)\b)[^.;]){0,60}?
+            \b(?i:or|maybe|possibly|perhaps)\b )
         [ ]?(?:(?i:maybe|possibly|perhaps|option|and)[ ])*+\(?
         (?P<letter>[A-Z]) (?![\w'+-])
         (?![ ](?!and\b|or\b|are[ ]both\b|depending\b|if\b|both\b)[a-z])""",

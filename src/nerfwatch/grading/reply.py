@@ -43,7 +43,8 @@ _CORRECTION = re.compile(
 )
 _PLACEHOLDER = re.compile(r"[<\[$](?:your )?(?:letter|number|answer)\b", re.I)
 _LEAD_IN = re.compile(
-    r"(?:[\s:>#}]|[*_`]+(?=\s)|[-•] (?=\D)|\$\$(?=\s*\n)|\\\[|(?:therefore|thus|then|clearly)\b,?)*+"
+    r"(?:[\s:>#}]|[*_`]+(?=\s)|[-•] (?=\D)|\$\$(?=\s*\n)|\\\["
+    r"|(?:therefore|thus|then|clearly)\b,?)*+"
 )
 _BRACE = re.compile(r"\\.|[{}]")
 _BETWEEN_BOXES = re.compile(r"[\s$,]*+(?:\\[()]|\\text\{|[ }])*+(or|and|)(?:\\[()]|[\s$}])*+")
