@@ -1,0 +1,33 @@
+"""The compare demo: an ordinary study, whose two arms run on this machine."""
+
+from pathlib import Path
+
+import tomli_w
+from nerfwatch.demo.questions import demo_questions
+
+from nerfwatch.demo import local_model
+from nerfwatch.errors import NerfwatchError
+from nerfwatch.files import write_file
+from nerfwatch.gate.comparison import Gate, run_comparison
+from nerfwatch.questions import write_questions
+from nerfwatch.sampling.progress import say
+from nerfwatch.study.config import CONFIG
+from nerfwatch.study.study import Study
+
+_MARK = "# Written by nerfwatch demo.\n"
+
+
+def run_demo(folder: Path) -> Gate:
+    config = folder / CONFIG
+    if config.exists() and not config.read_text("utf-8").startswith(_MARK):
+        raise NerfwatchError(f"{folder} already holds a study. Choose another folder with --out.")
+    say("Preparing the model. The first time, this downloads about 270 MB.")
+    local_model.prepare()
+    settings = {"max_tokens": local_model.MAX_TOKENS, "temperature": local_model.TEMPERATURE}
+    models = (local_model.BASELINE, local_model.CANDIDATE)
+    arms = {m.partition("/")[2]: {"model": m, "price": [0, 0], **settings} for m in models}
+    table = {"questions": "questions.jsonl", "limits": {"concurrency": 32}, "arms": arms}
+    write_file(config, _MARK + tomli_w.dumps(table))
+    write_questions(folder / "questions.jsonl", demo_questions())
+    study = Study.open(folder)
+    return run_comparison(study, {name: study.arm(name) for name in arms}, study.questions())
