@@ -1,0 +1,7 @@
+"""Models as Claude Code serves them, on a subscription or an API key."""
+
+from nerfwatch.providers.claudecode.access import login
+from nerfwatch.providers.claudecode.binary import install
+from nerfwatch.providers.claudecode.model import ClaudeCode, machine_context, pin
+
+__all__ = ["ClaudeCode", "install", "login", "machine_context", "pin"]

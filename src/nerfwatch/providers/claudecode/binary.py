@@ -1,0 +1,132 @@
+"""Finding the CLI, and installing private copies that never update."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from filelock import FileLock
+
+from nerfwatch.errors import NerfwatchError
+from nerfwatch.providers.claudecode.isolation import environment, own_folder, scratch_folder
+
+OLDEST = "2.1.280"
+START_SECONDS = 60  # For a command that calls no model.
+_PACKAGE = "@anthropic-ai/claude-code"
+_PROGRAM = "claude.exe" if os.name == "nt" else "claude"
+_VERSION = re.compile(r"[0-9]{1,9}\.[0-9]{1,9}\.[0-9]{1,9}")
+
+
+@dataclass(frozen=True)
+class Binary:
+    path: Path
+    version: str
+
+
+def find(version: str | None) -> Binary:
+    """The CLI of that version. With none given, the newest that is installed."""
+    if version is not None:
+        _check_version(version)
+    remedy = f"Run `nerfwatch claude install{f' {version}' if version else ''}`"
+    if named := os.environ.get("NERFWATCH_CLAUDE"):
+        remedy += " and unset NERFWATCH_CLAUDE"
+        candidates = [shutil.which(named)]
+    else:
+        private = sorted(own_folder("versions").glob(f"{version or '*'}/{_PROGRAM}"))
+        candidates = [*map(str, private), None if version and private else shutil.which("claude")]
+    found = [binary for path in candidates if path and (binary := _identify(Path(path)))]
+    if not found:
+        raise NerfwatchError(f"No working Claude Code was found. {remedy}.")
+    newest = max(found, key=lambda binary: _order(binary.version))
+    if version and newest.version != version:
+        raise NerfwatchError(
+            f"Claude Code is at {newest.version}, but this arm is pinned to {version}. "
+            f"{remedy}: it adds a private copy and leaves your own as it is."
+        )
+    _check_version(newest.version)
+    return newest
+
+
+def install(version: str | None = None) -> Path:
+    """Fetch a private copy from npm, the latest by default, unless it is already here."""
+    version = version or _npm("view", _PACKAGE, "version").strip()
+    _check_version(version)
+    folder = own_folder("versions")
+    target = folder / version / _PROGRAM
+    with FileLock(folder / "install.lock"):
+        if _identify(target):
+            return target
+        with TemporaryDirectory(dir=folder) as staging:
+            # The program is one file in a package for this platform, and needs no install script.
+            options = ("--ignore-scripts", "--include=optional", "--no-audit", "--no-fund")
+            _npm(
+                "install", "--global=false", "--prefix", staging, *options, f"{_PACKAGE}@{version}"
+            )
+            for path in sorted(Path(staging).glob(f"node_modules/{_PACKAGE}-*/{_PROGRAM}")):
+                if _identify(path):
+                    target.parent.mkdir(exist_ok=True)
+                    return path.replace(target)
+    raise NerfwatchError(
+        f"npm has no build of Claude Code {version} that runs here. Install it another way, and "
+        "give its path in NERFWATCH_CLAUDE."
+    )
+
+
+def output_of(path: Path, *arguments: str, variables: Mapping[str, str]) -> str:
+    """What a short command of the CLI prints: nothing, if it cannot be run."""
+    with scratch_folder() as scratch:
+        try:
+            return subprocess.run(
+                [path, *arguments],
+                env=environment(scratch) | dict(variables),
+                cwd=scratch,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=START_SECONDS,
+            ).stdout.decode(errors="replace")
+        except (OSError, subprocess.TimeoutExpired):
+            return ""
+
+
+def _identify(path: Path) -> Binary | None:
+    version = _VERSION.match(output_of(path.absolute(), "--version", variables={}))
+    return Binary(path.absolute(), version[0]) if version else None
+
+
+def _check_version(version: str) -> None:
+    if not _VERSION.fullmatch(version):
+        raise NerfwatchError(f"{version!r} is not a version of Claude Code. Write it as {OLDEST}.")
+    if _order(version) < _order(OLDEST):
+        raise NerfwatchError(
+            f"Claude Code {version} is too old to be kept apart from your files and settings. "
+            f"Use {OLDEST} or later: `nerfwatch claude install` fetches the latest."
+        )
+
+
+def _order(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")]
+
+
+def _npm(*arguments: str) -> str:
+    npm = shutil.which("npm")
+    if npm is None:
+        raise NerfwatchError("Installing Claude Code takes npm. Install Node.js, then try again.")
+    done = subprocess.run(
+        [npm, *arguments],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+    if done.returncode:
+        # Only the code: npm's own words may quote a registry address with its password.
+        code = re.search(r"code (\w+)", done.stderr)
+        raise NerfwatchError(
+            f"npm could not fetch Claude Code ({code[1] if code else 'no reason given'}). Check "
+            f"the version and the connection with `npm view {_PACKAGE} versions`."
+        )
+    return done.stdout

@@ -1,0 +1,33 @@
+"""Ending a process with all that it started.
+
+Run as a script, this waits for its standard input to close, which happens however its parent
+dies, and then ends the call that the parent left behind. It imports nothing of nerfwatch's, so
+that it starts quickly.
+"""
+
+import os
+import shutil
+import signal
+import sys
+from contextlib import suppress
+
+import psutil
+
+
+def end_tree(leader: psutil.Process) -> None:
+    """End a process that leads its own group, and its descendants."""
+    with suppress(psutil.Error):
+        for process in [leader, *leader.children(recursive=True)]:
+            with suppress(psutil.Error):
+                process.kill()
+    if sys.platform != "win32":
+        with suppress(OSError):  # The group also holds children whose parent has gone.
+            os.killpg(leader.pid, signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    with suppress(psutil.Error):
+        watched = psutil.Process(int(sys.argv[1]))
+        sys.stdin.buffer.read()
+        end_tree(watched)
+    shutil.rmtree(sys.argv[2], ignore_errors=True)

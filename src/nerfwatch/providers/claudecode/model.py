@@ -1,0 +1,130 @@
+"""The provider for `claudecode/MODEL`."""
+
+import asyncio
+import re
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import get_args
+
+from nerfwatch.errors import NerfwatchError, RunStopped
+from nerfwatch.files import content_hash
+from nerfwatch.providers.arm import Arm, Effort
+from nerfwatch.providers.claudecode.access import access_for
+from nerfwatch.providers.claudecode.binary import find
+from nerfwatch.providers.claudecode.call import Command, start
+from nerfwatch.providers.claudecode.isolation import NETWORK, SWITCHES, inherited
+from nerfwatch.providers.claudecode.outcome import overage, reply_of
+from nerfwatch.providers.claudecode.rehearsal import Rehearsal, rehearse
+from nerfwatch.providers.provider import CallFailed, Chat, Reply, Usage
+
+_EFFORTS = [effort for effort in get_args(Effort) if effort not in ("none", "minimal")]
+# For the markup between messages, and for the note with which the CLI opens an extra turn.
+_FRAMING_TOKENS = 300
+
+
+class ClaudeCode:
+    """Asks each question in a `claude -p` of its own, cut off from the user's files."""
+
+    def __init__(self, arm: Arm) -> None:
+        self._arm = arm
+        self._command, self._rehearsal = _prepare(arm)
+        self._context = content_hash(self._rehearsal.facts)[:12]
+        self._stop: str | None = None
+
+    @property
+    def harness(self) -> Mapping[str, object]:
+        return {
+            "cli_version": self._command.binary.version,
+            "route": self._command.access.route,
+            "flags": self._command.flags,
+            "variables": dict(SWITCHES),
+            "effort": self._rehearsal.effort,
+            "thinking": self._rehearsal.thinking,
+        }
+
+    @property
+    def machine_context(self) -> dict[str, str]:
+        """The facts behind each reply's `context`."""
+        return dict(self._rehearsal.facts)
+
+    def most_tokens(self, input_tokens: int) -> Usage:
+        added = self._rehearsal.added_bytes + len(self._arm.system or "") + _FRAMING_TOKENS
+        sent, reply = input_tokens + added, self._arm.max_tokens
+        if self._command.access.route == "api-key":
+            return Usage(sent, reply)
+        # The CLI is ended as it starts an extra turn, but that request may already have left.
+        return Usage(2 * sent + reply, 2 * reply)
+
+    def check_chat(self, chat: Chat) -> None:
+        """Refuse a chat that the CLI cannot send as it is."""
+        if [role for role, _ in chat if role != "system"] != ["user"]:
+            raise NerfwatchError(
+                f"{self._arm.model} takes one question at a time, with no earlier turns. Remove "
+                "the chat history, or use the model as anthropic/MODEL."
+            )
+
+    async def ask(self, chat: Chat) -> Reply:
+        if self._stop:
+            raise RunStopped(self._stop)
+        self.check_chat(chat)
+        question = next(text for role, text in chat if role == "user")
+        if not question.strip():  # The CLI would send words of its own in its place.
+            raise CallFailed("empty question", retry=False, billed=False)
+        system = "\n\n".join(text for role, text in chat if role == "system") or self._arm.system
+        # A thread for each call, so that a busy event loop cannot let an extra turn run on.
+        thread = ThreadPoolExecutor(1)
+        with start(self._command, system or "") as call:
+            pending = thread.submit(call.ask, question)
+            thread.shutdown(wait=False)
+            transcript = await asyncio.wrap_future(pending)
+        # This reply is paid for, so it is kept, and the next call is the one to be refused.
+        self._stop = self._stop or overage(transcript)
+        return reply_of(transcript, self._command, self._context)
+
+    async def close(self) -> None:
+        """Nothing outlives a call."""
+
+
+def pin(arm: Arm) -> Arm:
+    """The arm with its CLI version, route and full model id filled in. It calls no model."""
+    command, _ = _prepare(arm)
+    return arm.model_copy(
+        update={
+            "model": f"{arm.provider}/{command.model}",
+            "cli_version": command.binary.version,
+            "route": command.access.route,
+        }
+    )
+
+
+def machine_context(arm: Arm) -> dict[str, str]:
+    """What the CLI tells the model about this machine, with anything private hashed."""
+    return ClaudeCode(arm).machine_context
+
+
+def _prepare(arm: Arm) -> tuple[Command, Rehearsal]:
+    _check_settings(arm)
+    binary = find(arm.cli_version)
+    network = inherited((*NETWORK, "ANTHROPIC_BASE_URL"))
+    if arm.base_url:
+        network["ANTHROPIC_BASE_URL"] = arm.base_url
+    access = access_for(arm, binary)
+    command = Command(binary, access, arm.model_id, arm.effort, arm.max_tokens, network)
+    rehearsal = rehearse(command)
+    return replace(command, model=rehearsal.model), rehearsal
+
+
+def _check_settings(arm: Arm) -> None:
+    if not re.fullmatch(r"\w[\w.:@/\[\]-]{0,200}", arm.model_id):
+        raise NerfwatchError(
+            f"{arm.model!r} names no model. Write claudecode/claude-opus-5-5, or an alias such as "
+            "claudecode/opus."
+        )
+    for name in ("temperature", "top_p"):
+        if getattr(arm, name) is not None:
+            raise NerfwatchError(f"{arm.model}: Claude Code cannot set {name}. Remove the setting.")
+    if arm.effort and arm.effort not in _EFFORTS:
+        raise NerfwatchError(
+            f"{arm.model}: Claude Code has no effort {arm.effort!r}. Use {', '.join(_EFFORTS)}."
+        )

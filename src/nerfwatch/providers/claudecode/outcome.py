@@ -1,0 +1,95 @@
+"""What a call came to: a reply, a failure to try again, or a reason to stop the run."""
+
+import re
+from datetime import UTC, datetime
+
+from nerfwatch.errors import RunStopped
+from nerfwatch.providers.claudecode.call import Command
+from nerfwatch.providers.claudecode.transcript import Transcript
+from nerfwatch.providers.provider import CallFailed, Reply
+
+_STOP_REASONS = {
+    "end_turn": "stop",
+    "stop_sequence": "stop",
+    "model_context_window_exceeded": "max_tokens",
+}
+_NEVER_SENT = re.compile(r"ECONNREFUSED|ConnectionRefused|ENOTFOUND|EAI_AGAIN")
+
+
+def reply_of(transcript: Transcript, command: Command, context: str) -> Reply:
+    if transcript.stop_reason is None:
+        raise _failure(transcript, command)
+    stop = _STOP_REASONS.get(transcript.stop_reason, transcript.stop_reason)
+    text = "\n".join(transcript.texts)
+    others = [model for model in transcript.models if not _same_model(command.model, model)]
+    rejection = None
+    if others:
+        rejection = "another model"
+    elif transcript.resent:
+        rejection = "hidden retry"
+    # The CLI would also carry on after a cut-off, but that is an outcome in its own right.
+    elif stop not in ("max_tokens", "refusal") and (
+        transcript.extra_turn or stop != "stop" or not text.strip()
+    ):
+        rejection = "several turns"
+    served = next(iter(others or transcript.models), None)
+    return Reply(text, stop, served, transcript.usage, rejection, context, transcript.meters)
+
+
+def overage(transcript: Transcript) -> str | None:
+    """Why no more calls may be made, if this one was charged on top of the plan."""
+    if not transcript.limits.get("isUsingOverage"):
+        return None
+    return (
+        "The Claude plan is used up, and calls are now charged as extra usage, so the run has "
+        f"stopped. Run this again {_reset(transcript)}."
+    )
+
+
+def _same_model(asked: str, served: str) -> bool:
+    """Whether `served` is `asked`, or the dated id for which `asked` is short."""
+    asked = asked.partition("[")[0]  # As in "[1m]", which selects a context window.
+    stem = re.sub(r"-(0|latest)$", "", asked)
+    return served == asked or re.fullmatch(rf"{re.escape(stem)}-\d{{8}}", served) is not None
+
+
+def _failure(transcript: Transcript, command: Command) -> CallFailed | RunStopped:
+    """In our words only: the server's may quote the question or the account."""
+    result = transcript.result
+    status = result.get("api_error_status")
+    if advice := _fatal(transcript, command, status):
+        return RunStopped(f"claudecode/{command.model}: {advice}.")
+    if transcript.started:
+        return CallFailed("broken reply", retry=True, billed=True)
+    if result.get("terminal_reason") in ("prompt_too_long", "blocking_limit"):
+        return CallFailed("prompt too long", retry=False, billed=False)
+    if isinstance(status, int):
+        retry = status in (408, 409, 425, 429) or status >= 500
+        return CallFailed(f"HTTP {status}", retry=retry, billed=status in (408, 504, 524))
+    if _NEVER_SENT.search(str(result.get("result"))):
+        return CallFailed("no connection", retry=True, billed=False)
+    return CallFailed("broken reply" if result else "CLI crashed", retry=True, billed=True)
+
+
+def _fatal(transcript: Transcript, command: Command, status: int | None) -> str | None:
+    error, limits = transcript.error, transcript.limits
+    # An ordinary HTTP 429 is "rejected" too, but names no limit of the plan.
+    if status == 429 and limits.get("status") == "rejected" and limits.get("rateLimitType"):
+        return f"the plan's usage limit is reached. Run this again {_reset(transcript)}"
+    if status == 402 or error == "billing_error":
+        return "the account is out of credit. Add some, then run this again"
+    if status == 403:
+        return "access was denied. Check that the account may use this model, then run this again"
+    if status == 401 or error == "authentication_failed":
+        credential = "API key" if command.access.route == "api-key" else "login"
+        renewal = command.access.renewal
+        return f"the {credential} has expired or is not valid. {renewal}, then run this again"
+    if status == 404 or error == "model_not_found":
+        return "no such model was found. Check its name, and that the account may use it"
+    return None
+
+
+def _reset(transcript: Transcript) -> str:
+    if resets_at := transcript.limits.get("resetsAt"):
+        return f"after {datetime.fromtimestamp(resets_at, UTC):%Y-%m-%d %H:%M} UTC"
+    return "when the limit has reset"
