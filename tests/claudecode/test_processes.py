@@ -15,6 +15,7 @@ from claudecode.messages_api import Answer
 
 from nerfwatch.errors import RunStopped
 from nerfwatch.providers.claudecode import ClaudeCode
+from nerfwatch.providers.claudecode.isolation import own_folder
 from nerfwatch.providers.provider import CallFailed
 
 HANG = Answer(fault_after=3, fault="hang")
@@ -69,6 +70,7 @@ def test_a_timed_out_call_leaves_nothing_behind(cli, messages_api, tmp_path, mon
     assert len(started) >= 4  # The CLI, its guard, a child and an orphan.
     assert eventually(lambda: not running(started))
     assert not scratch.exists()
+    assert not list(own_folder("token").glob("sessions/*"))
     assert not any(secret in command_lines for secret in ("private ", TOKEN))
 
 

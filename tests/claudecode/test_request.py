@@ -157,6 +157,7 @@ def test_a_cli_that_describes_the_machine_has_that_recorded(newest_cli, monkeypa
         ({"top_p": 0.5}, "cannot set top_p"),
         ({"effort": "minimal"}, "no effort 'minimal'"),
         ({"api_key_env": "WORK_KEY"}, 'route = "api-key"'),
+        ({"base_url": "localhost:4000"}, "not a URL"),
         ({"model": "--help"}, "names no model"),
     ],
 )

@@ -95,6 +95,10 @@ class Call:
             guard.end_tree(self._leader)
             self._ended = True
         self._process.wait()
+        # The CLI lists itself here while it runs, and a killed one cannot strike itself off.
+        for entry in self._command.access.folder.glob(f"sessions/{self._process.pid}.*"):
+            with suppress(OSError):
+                entry.unlink()
 
     def _check(self, transcript: Transcript) -> None:
         if not transcript.setup:

@@ -109,6 +109,12 @@ def _prepare(arm: Arm) -> tuple[Command, Rehearsal]:
     network = inherited((*NETWORK, "ANTHROPIC_BASE_URL"))
     if arm.base_url:
         network["ANTHROPIC_BASE_URL"] = arm.base_url
+    endpoint = network.get("ANTHROPIC_BASE_URL")
+    if endpoint and not endpoint.lower().startswith(("http://", "https://")):
+        raise NerfwatchError(
+            f"{arm.model}: the endpoint is not a URL. Start base_url or ANTHROPIC_BASE_URL with "
+            "https://."
+        )
     access = access_for(arm, binary)
     command = Command(binary, access, arm.model_id, arm.effort, arm.max_tokens, network)
     rehearsal = rehearse(command)
