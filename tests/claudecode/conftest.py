@@ -1,1 +1,1 @@
-from claudecode.fixtures import claude_home, cli, cli_copies, messages_api, newest_cli  # noqa: F401
+from claudecode.fixtures import claude_home, cli_copies, each_cli, messages_api, newest_cli  # noqa: F401

@@ -1,6 +1,6 @@
 """The real CLI in a fresh home, with made-up credentials and a mock to talk to.
 
-To use these in another folder, import `cli_copies`, `cli`, `newest_cli`, `messages_api` and
+To use these in another folder, import `cli_copies`, `each_cli`, `newest_cli`, `messages_api` and
 `claude_home` into its conftest.py. They work through `os.environ`, so subprocesses inherit them.
 """
 
@@ -72,7 +72,7 @@ def newest_cli(cli_copies, claude_home, monkeypatch):
 
 
 @pytest.fixture(params=["oldest", "newest"])
-def cli(request, cli_copies, claude_home, monkeypatch):
+def each_cli(request, cli_copies, claude_home, monkeypatch):
     monkeypatch.setenv("NERFWATCH_CLAUDE", str(cli_copies[request.param].path))
     return cli_copies[request.param]
 

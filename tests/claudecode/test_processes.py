@@ -43,16 +43,16 @@ def scratch_of(processes):
     return Path(prompt).parent
 
 
-def wrap(cli, folder, monkeypatch, before=""):
+def wrap(binary, folder, monkeypatch, before=""):
     """Put a script in front of the CLI. Calling this again changes it under a running provider."""
-    script = write_script(folder / "claude", f'{before}\nexec "{cli.path}" "$@"')
+    script = write_script(folder / "claude", f'{before}\nexec "{binary.path}" "$@"')
     monkeypatch.setenv("NERFWATCH_CLAUDE", str(script))
 
 
-def test_a_timed_out_call_leaves_nothing_behind(cli, messages_api, tmp_path, monkeypatch):
-    wrap(cli, tmp_path, monkeypatch)
+def test_a_timed_out_call_leaves_nothing_behind(each_cli, messages_api, tmp_path, monkeypatch):
+    wrap(each_cli, tmp_path, monkeypatch)
     provider = ClaudeCode(arm(system="private system prompt"))
-    wrap(cli, tmp_path, monkeypatch, f"sleep 99 & (sleep 99 & echo $! > {tmp_path}/orphan)")
+    wrap(each_cli, tmp_path, monkeypatch, f"sleep 99 & (sleep 99 & echo $! > {tmp_path}/orphan)")
     messages_api.script = [HANG]
     before = set(psutil.Process().children(recursive=True))
 
@@ -74,7 +74,7 @@ def test_a_timed_out_call_leaves_nothing_behind(cli, messages_api, tmp_path, mon
     assert not any(secret in command_lines for secret in ("private ", TOKEN))
 
 
-def test_a_killed_runner_leaves_nothing_behind(cli, messages_api):
+def test_a_killed_runner_leaves_nothing_behind(each_cli, messages_api):
     messages_api.script = [HANG]
     program = (
         "import asyncio; from nerfwatch.providers.arm import Arm;"
@@ -92,10 +92,10 @@ def test_a_killed_runner_leaves_nothing_behind(cli, messages_api):
     assert not scratch.exists()
 
 
-def test_a_key_that_takes_over_during_a_run_stops_it(cli, tmp_path, monkeypatch):
-    wrap(cli, tmp_path, monkeypatch)
+def test_a_key_that_takes_over_during_a_run_stops_it(each_cli, tmp_path, monkeypatch):
+    wrap(each_cli, tmp_path, monkeypatch)
     provider = ClaudeCode(arm())
-    wrap(cli, tmp_path, monkeypatch, f"export ANTHROPIC_API_KEY={KEY}")
+    wrap(each_cli, tmp_path, monkeypatch, f"export ANTHROPIC_API_KEY={KEY}")
     with pytest.raises(RunStopped, match="another way to pay"):
         ask(provider)
 

@@ -56,7 +56,7 @@ STOPS = {
 
 
 @pytest.fixture(params=["subscription", "api-key"])
-def provider(request, cli, monkeypatch):
+def provider(request, each_cli, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
     return ClaudeCode(arm(route=request.param))
 
@@ -113,16 +113,16 @@ def test_each_kind_of_failure_is_classified_in_our_own_words(provider, messages_
 
 
 @pytest.mark.parametrize("status", [400, 401])
-def test_a_reply_to_a_resent_request_is_never_accepted(cli, messages_api, status):
+def test_a_reply_to_a_resent_request_is_never_accepted(each_cli, messages_api, status):
     messages_api.script = [Failure(status, "invalid_request_error")]
-    if cli.version == OLDEST:  # It does not resend.
+    if each_cli.version == OLDEST:  # It does not resend.
         with pytest.raises((CallFailed, RunStopped)):
             ask(arm())
     else:
         assert ask(arm()).rejection == "hidden retry"
 
 
-def test_an_endpoint_that_is_down_costs_nothing(cli):
+def test_an_endpoint_that_is_down_costs_nothing(each_cli):
     with MessagesApi() as stopped:
         pass
     with pytest.raises(CallFailed, match="no connection") as failure:
@@ -130,7 +130,7 @@ def test_an_endpoint_that_is_down_costs_nothing(cli):
     assert failure.value.retry and not failure.value.billed
 
 
-def test_the_plans_meters_are_read_in_points(cli, messages_api):
+def test_the_plans_meters_are_read_in_points(each_cli, messages_api):
     reset = int(time.time()) + 3600
     headers = plan_headers(five_hour=0.57, seven_day=0, resets_at=reset)
     messages_api.script = [
@@ -143,7 +143,7 @@ def test_the_plans_meters_are_read_in_points(cli, messages_api):
     assert ask(provider).meters is None
 
 
-def test_an_exhausted_plan_stops_the_run_and_says_until_when(cli, messages_api):
+def test_an_exhausted_plan_stops_the_run_and_says_until_when(each_cli, messages_api):
     headers = plan_headers(1.0, status="rejected")
     messages_api.script = [Failure(429, "rate_limit_error", headers=headers)]
     provider = ClaudeCode(arm())
@@ -152,7 +152,7 @@ def test_an_exhausted_plan_stops_the_run_and_says_until_when(cli, messages_api):
     assert ask(provider).text == "42"
 
 
-def test_paid_overage_keeps_its_reply_and_buys_no_other(cli, messages_api):
+def test_paid_overage_keeps_its_reply_and_buys_no_other(each_cli, messages_api):
     headers = plan_headers(1.0, status="rejected", overage_status="allowed")
     messages_api.script = [Answer(headers=headers)]
     provider = ClaudeCode(arm())
@@ -162,7 +162,7 @@ def test_paid_overage_keeps_its_reply_and_buys_no_other(cli, messages_api):
     assert len(messages_api.requests) == 1
 
 
-def test_an_expired_login_says_how_to_renew_it(cli, messages_api, monkeypatch):
+def test_an_expired_login_says_how_to_renew_it(each_cli, messages_api, monkeypatch):
     monkeypatch.delenv("CLAUDE_CODE_OAUTH_TOKEN")
     store_login(expires_in=-3600)
     messages_api.respond = lambda request: Failure(401, "authentication_error")

@@ -60,7 +60,7 @@ def everyday_files(home):
 
 
 @pytest.mark.parametrize("route", ["subscription", "api-key"])
-def test_nothing_planted_reaches_the_model(cli, claude_home, messages_api, monkeypatch, route):
+def test_nothing_planted_reaches_the_model(each_cli, claude_home, messages_api, monkeypatch, route):
     ran = plant(claude_home, monkeypatch)
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
     before = everyday_files(claude_home)
@@ -86,7 +86,7 @@ def test_nothing_planted_reaches_the_model(cli, claude_home, messages_api, monke
     assert not any(b"ultrathink" in content for content in saved)
 
 
-def test_the_system_prompt_is_the_chats_or_none_at_all(cli, messages_api):
+def test_the_system_prompt_is_the_chats_or_none_at_all(each_cli, messages_api):
     provider = ClaudeCode(arm())
     asyncio.run(provider.ask([("system", "Be brief."), ("user", "Why?")]))
     ask(provider, "Why?")
@@ -96,7 +96,7 @@ def test_the_system_prompt_is_the_chats_or_none_at_all(cli, messages_api):
     assert most.input_tokens > len("".join(messages_api.requests[1].texts))
 
 
-def test_the_own_login_pays_although_a_key_is_lying_around(cli, messages_api, monkeypatch):
+def test_the_own_login_pays_although_a_key_is_lying_around(each_cli, messages_api, monkeypatch):
     monkeypatch.delenv("CLAUDE_CODE_OAUTH_TOKEN")
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
     with pytest.raises(NerfwatchError, match="nerfwatch claude login"):
@@ -119,7 +119,9 @@ def test_the_key_route_takes_only_the_key_that_the_arm_names(newest_cli, message
     assert messages_api.requests[0].headers["x-api-key"] == KEY
 
 
-def test_the_context_follows_the_account_and_gives_nothing_away(cli, messages_api, monkeypatch):
+def test_the_context_follows_the_account_and_gives_nothing_away(
+    each_cli, messages_api, monkeypatch
+):
     monkeypatch.delenv("CLAUDE_CODE_OAUTH_TOKEN")
     store_login(email="ada@example.com")
     first = ClaudeCode(arm())
@@ -161,7 +163,9 @@ def test_a_cli_that_describes_the_machine_has_that_recorded(newest_cli, monkeypa
         ({"model": "--help"}, "names no model"),
     ],
 )
-def test_a_setting_that_would_not_be_sent_is_refused_for_free(cli, messages_api, settings, advice):
+def test_a_setting_that_would_not_be_sent_is_refused_for_free(
+    each_cli, messages_api, settings, advice
+):
     with pytest.raises(NerfwatchError, match=advice):
         ClaudeCode(arm(**settings))
     assert messages_api.requests == []

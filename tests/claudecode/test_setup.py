@@ -11,10 +11,10 @@ from nerfwatch.providers.claudecode.binary import OLDEST
 from nerfwatch.providers.claudecode.isolation import own_folder
 
 
-def test_pinning_resolves_an_alias_without_a_call(cli, messages_api):
+def test_pinning_resolves_an_alias_without_a_call(each_cli, messages_api):
     pinned = pin(arm("opus"))
     assert re.fullmatch(r"claudecode/claude-opus-\d[\d-]*", pinned.model)
-    assert (pinned.cli_version, pinned.route) == (cli.version, "subscription")
+    assert (pinned.cli_version, pinned.route) == (each_cli.version, "subscription")
     assert messages_api.requests == []
     unpinned = ClaudeCode(arm("opus"))
     assert unpinned.harness == ClaudeCode(pinned).harness
@@ -23,7 +23,7 @@ def test_pinning_resolves_an_alias_without_a_call(cli, messages_api):
 
 
 @pytest.mark.parametrize("model", ["claude-opus-4-1", "claude-opus-5-5[1m]"])
-def test_a_full_model_id_is_never_swapped(cli, model):
+def test_a_full_model_id_is_never_swapped(each_cli, model):
     reply = ask(arm(model))
     assert (reply.served_model, reply.rejection) == (model.removesuffix("[1m]"), None)
 
