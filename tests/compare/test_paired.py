@@ -7,7 +7,7 @@ from statsmodels.stats.contingency_tables import mcnemar as reference_mcnemar
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.stats.cost import cost_ratio
-from nerfwatch.stats.paired import mcnemar, mean_drop, paired_drop, wilson
+from nerfwatch.stats.paired import mcnemar, paired_drop, wilson
 from nerfwatch.stats.power import power, questions_needed
 
 counts = st.integers(0, 300)
@@ -26,7 +26,7 @@ def test_wilson_and_mcnemar_agree_with_scipy_and_statsmodels(lost, won):
 @quick
 @given(counts, counts, counts)
 def test_swapping_the_arms_mirrors_the_interval(lost, won, same):
-    drop = mean_drop(np.repeat([1.0, -1.0, 0.0], [lost, won, same]))
+    drop = paired_drop(lost, won, lost + won + same)
     mirror = paired_drop(won, lost, lost + won + same)
     assert -1 <= drop.low <= drop.estimate <= drop.high <= 1
     assert (drop.low, drop.high) == pytest.approx((-mirror.high, -mirror.low))

@@ -16,6 +16,19 @@ FAILURES = {
 
 def sentence(result: Comparison) -> str:
     """The verdict, its size and its uncertainty."""
+    if not (result.stopped and result.planned):
+        return _verdict(result)
+    return (
+        f"{_verdict(result)} Stopped early, after {result.questions} of {result.planned} questions."
+    )
+
+
+def notes(result: Comparison) -> list[str]:
+    """What a reader needs beside the verdict, a sentence or two each."""
+    return [*_sight(result), *_calls(result), *_pairing(result), *_other_views(result)]
+
+
+def _verdict(result: Comparison) -> str:
     baseline, candidate = _names(result)
     counts = (
         f"{candidate} passes {_passes(result.candidate_arm)} "
@@ -38,11 +51,6 @@ def sentence(result: Comparison) -> str:
                 f"A drop of {result.max_drop:g} points or more is ruled out."
             )
     return f"Inconclusive: {_why(result)}." + (f" So far, {evidence}" if result.questions else "")
-
-
-def notes(result: Comparison) -> list[str]:
-    """What a reader needs beside the verdict, a sentence or two each."""
-    return [*_sight(result), *_calls(result), *_pairing(result)]
 
 
 def _sight(result: Comparison) -> Iterator[str]:
@@ -82,12 +90,32 @@ def _calls(result: Comparison) -> Iterator[str]:
 
 
 def _pairing(result: Comparison) -> Iterator[str]:
-    if result.unmatched:
+    if result.stopped:
+        yield "The interval allows for an early stop, but the estimate tends to be extreme."
+    elif result.unmatched:
         yield f"Questions left out, for want of a scored sample in both arms: {result.unmatched}."
     if result.clusters:
         yield (
             f"The {result.questions} questions are in {_count(result.clusters, 'cluster')}. "
             "Each cluster counts once in the drop."
+        )
+
+
+def _other_views(result: Comparison) -> Iterator[str]:
+    for rule, verdict in result.rule_verdicts.items():
+        if rule != result.rule:
+            yield f"The {rule} rule {'agrees' if verdict == result.verdict else f'says {verdict}'}."
+    fingerprint = result.fingerprint
+    if signals := " and ".join(fingerprint.differs_in):
+        yield (
+            f"The arms do not behave as one model: they differ in {signals} "
+            f"(fingerprint p = {fingerprint.p_value:.2g}). This has no part in the verdict."
+        )
+    elif fingerprint.signals:
+        weak = "" if fingerprint.repeats else " Without a repeat, it sees only overall shifts."
+        yield (
+            f"The fingerprint ({', '.join(fingerprint.signals)}) does not tell the arms apart "
+            f"(p = {fingerprint.p_value:.2g}).{weak}"
         )
 
 

@@ -26,7 +26,7 @@ def wilson(successes: float, n: float, alpha: float = ALPHA) -> Interval:
     return Interval(share, max(0.0, centre - half), min(1.0, centre + half))
 
 
-def paired_drop(lost: float, won: float, n: float, alpha: float = ALPHA) -> Interval:
+def paired_drop(lost: int, won: int, n: int, alpha: float = ALPHA) -> Interval:
     """The fall in pass rate, from the questions on which two arms disagree.
 
     Newcombe's square-and-add, applied to the Wilson intervals of the shares lost and won.
@@ -45,19 +45,6 @@ def paired_drop(lost: float, won: float, n: float, alpha: float = ALPHA) -> Inte
         max(-1.0, drop - reach(losses.estimate - losses.low, wins.high - wins.estimate)),
         min(1.0, drop + reach(losses.high - losses.estimate, wins.estimate - wins.low)),
     )
-
-
-def mean_drop(differences: Floats, alpha: float = ALPHA) -> Interval:
-    """`paired_drop` for differences anywhere from −1 to 1, such as means of several samples.
-
-    They are counted in steps of their typical size, which gives the counts their variance. One
-    whole flip is imagined among them, so that a few small ones do not make a narrow interval.
-    For differences of −1, 0 and 1 the step is 1.
-    """
-    step = float((np.square(differences).sum() + 1) / (np.abs(differences).sum() + 1))
-    lost = float(np.maximum(differences, 0).sum())
-    won = float(np.maximum(-differences, 0).sum())
-    return paired_drop(lost / step, won / step, len(differences) / step, alpha)
 
 
 def mcnemar(lost: int, won: int) -> float:

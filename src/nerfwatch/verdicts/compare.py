@@ -4,30 +4,36 @@ import math
 
 import numpy as np
 import polars as pl
+from scipy.special import ndtr
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.ledger.tidy import Outcome, tidy
+from nerfwatch.stats.betting import anytime_interval, score_statistic
 from nerfwatch.stats.interval import Interval
-from nerfwatch.stats.paired import mcnemar, wilson
+from nerfwatch.stats.paired import Floats, mcnemar, wilson
 from nerfwatch.stats.power import discordance_bound, observed_power, questions_needed
+from nerfwatch.verdicts.compare_fingerprint import fingerprint_of
 from nerfwatch.verdicts.compare_pairs import FAILING, by_question, by_unit, two_arms
 from nerfwatch.verdicts.compare_result import ArmSummary, Comparison, Why
 from nerfwatch.verdicts.compare_rules import (
     FEWEST_UNITS,
     Decision,
     Limits,
+    early_look,
     fixed_rule,
+    last_look,
     too_many_failed,
 )
+from nerfwatch.verdicts.stopping import replay
 
-RULES = ("fixed",)
+RULES = ("sequential", "fixed")
 
 
 def compare(
     samples: pl.DataFrame,
     baseline: str,
     candidate: str,
-    rule: str = "fixed",
+    rule: str = "sequential",
     *,
     max_drop: float | None = None,
     max_cost_increase: float = 25.0,
@@ -40,7 +46,7 @@ def compare(
     Args:
         baseline: An arm's name. Its second run is A-repeat.
         candidate: An arm's name. If it is the baseline's, that arm's last run is the candidate.
-        max_drop: The drop, in points, that a pass must rule out. None means 25.
+        max_drop: The drop, in points, that a pass must rule out. None means 25, and no early pass.
         max_cost_increase: The rise in cost, in percent, past which the candidate fails.
         candidates: How many candidates share the error rate.
         planned: How many questions were to be asked.
@@ -51,27 +57,44 @@ def compare(
     limits = Limits(max_drop, max_cost_increase, candidates)
     rows = two_arms(tidy(samples), baseline, candidate)
     questions = by_question(rows)
-    is_candidate, reference = pl.col("is_candidate"), "first"
+    is_candidate, sequential = pl.col("is_candidate"), rule == "sequential"
+    reference = "baseline" if sequential else "first"
     paired = questions.filter((pl.col(reference) + pl.col("candidate")).is_not_nan())
     scores = by_unit(paired)
-    decision = fixed_rule(scores, limits)
+    unfinished = int(questions["asked"].sum()) < (planned or 0)
+    # Samples that carry a planned order but no count may be the ledger of a run that stopped early.
+    in_doubt = planned is None and not questions.filter("asked")["position"].has_nulls()
+    stopper = None
+    if sequential and (capped or unfinished or in_doubt):
+        stopper = replay(rows, questions, limits)
+    stop = stopper.stop if stopper else None
+    full = not (capped or unfinished or stop)
+    decisions = {"sequential": last_look(scores, limits), "fixed": fixed_rule(scores, limits)}
+    early = stopper is not None and not full
+    decision = decisions[rule]
+    if stopper and early:
+        decision = early_look(scores, limits, np.array(stopper.differences))
 
     scored = rows.filter(pl.col("score").is_not_null()).join(paired, on="item", how="semi")
-    used = scored.filter("is_first"), scored.filter(is_candidate)
-    rates = [wilson(float(s.sum()), len(s), limits.alpha) for s in (scores.first, scores.candidate)]
+    used = scored.filter(~is_candidate if sequential else "is_first"), scored.filter(is_candidate)
+    rates = [_pass_rate(getattr(scores, arm), limits, early) for arm in (reference, "candidate")]
     arms = (
         _summary(baseline, rows.filter(~is_candidate), used[0], rates[0]),
         _summary(candidate, rows.filter(is_candidate), used[1], rates[1]),
     )
-    unfinished = rows.filter(is_candidate)["item"].n_unique() < (planned or 0)
-    why = _why_inconclusive(decision, arms, capped, unfinished)
+    why = _why_inconclusive(decision, arms, capped and not stop, unfinished and not stop)
+    comparable = full and why != "failed-calls"
+    z = score_statistic(decisions["sequential"].differences, scores.samples)
 
-    flips = pl.col("first") - pl.col("candidate")
+    flips = (pl.col("first") - pl.col("candidate")).fill_nan(0)
     lost, won = (paired.filter(sign * flips > 0.5)["item"].sort().to_list() for sign in (1, -1))
     repeats = paired["noise"].drop_nans()
     units = len(decision.differences)
-    one_sample_each = all(arm.scored == units for arm in arms)
-    power = observed_power(decision.differences, limits.alpha)
+    firsts = scored.filter(pl.col("is_first") | is_candidate)
+    one_sample_each = (
+        units == len(paired) and not firsts.select("item", "is_candidate").is_duplicated().any()
+    )
+    power = observed_power(decision.differences, limits.last_alpha if sequential else limits.alpha)
     return Comparison(
         verdict="inconclusive" if why else decision.verdict,
         drop=_points(decision.drop),
@@ -79,6 +102,7 @@ def compare(
         mde=power.mde,
         calls=len(rows),
         spend=_total(rows["cost"]),
+        fingerprint=fingerprint_of(rows),
         baseline=baseline,
         candidate=candidate,
         rule=rule,
@@ -86,6 +110,9 @@ def compare(
         max_cost_increase=float(max_cost_increase),
         candidates=candidates,
         level=1 - 2 * limits.alpha,
+        stopped=stop,
+        rule_verdicts={name: each.verdict for name, each in decisions.items() if comparable},
+        drop_p_value=float(ndtr(-z)) if comparable else None,
         questions=len(paired),
         clusters=units if units < len(paired) else None,
         unmatched=len(questions) - len(paired),
@@ -96,7 +123,7 @@ def compare(
         won=len(won),
         lost_ids=lost,
         won_ids=won,
-        mcnemar_p=mcnemar(len(lost), len(won)) if one_sample_each else None,
+        mcnemar_p=mcnemar(len(lost), len(won)) if one_sample_each and not early else None,
         repeated=len(repeats),
         repeat_disagreements=int((repeats.abs() > 0.5).sum()),
         cost_ratio=decision.cost_ratio,
@@ -141,6 +168,13 @@ def _drop_made_of(drop: Interval, baseline: pl.DataFrame, candidate: pl.DataFram
     excess = {outcome: share(candidate, outcome) - share(baseline, outcome) for outcome in FAILING}
     largest = max(excess, key=lambda outcome: excess[outcome])
     return largest if excess[largest] >= drop.estimate / 2 else None
+
+
+def _pass_rate(scores: Floats, limits: Limits, early: bool) -> Interval:
+    if not early or not len(scores):
+        return wilson(float(scores.sum()), len(scores), limits.alpha)
+    signed = anytime_interval(2 * scores - 1, limits.early_alpha)
+    return Interval((signed.estimate + 1) / 2, (signed.low + 1) / 2, (signed.high + 1) / 2)
 
 
 def _summary(name: str, rows: pl.DataFrame, used: pl.DataFrame, rate: Interval) -> ArmSummary:

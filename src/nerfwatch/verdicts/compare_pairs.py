@@ -11,6 +11,7 @@ from nerfwatch.stats.paired import Floats
 
 UNSCORED = [Outcome.REJECTED.value, Outcome.ERROR.value]
 FAILING = [outcome.value for outcome in Outcome if outcome not in (Outcome.OK, *UNSCORED)]
+MEANS = ("baseline", "first", "noise", "candidate", "baseline_cost", "candidate_cost")
 ARMS_LISTED = 30
 LARGEST_AMOUNT = 1e15
 
@@ -27,6 +28,8 @@ class Scores:
     candidate: Floats
     baseline_cost: Floats
     candidate_cost: Floats
+    samples: float = 1
+    """How many stand behind a typical unit's score, in the arm that has fewer."""
 
 
 def two_arms(samples: pl.DataFrame, baseline: str, candidate: str) -> pl.DataFrame:
@@ -67,8 +70,18 @@ def two_arms(samples: pl.DataFrame, baseline: str, candidate: str) -> pl.DataFra
 
 
 def by_question(rows: pl.DataFrame) -> pl.DataFrame:
-    """A row for each question, with the columns of `Scores` and the `unit` that it belongs to."""
-    questions = rows.group_by("item", maintain_order=True).agg(pl.col("cluster").min())
+    """A row for each question: the columns of `Scores`, its `unit`, and `asked` of both arms."""
+    is_candidate, position = pl.col("is_candidate"), pl.col("position")
+    is_scored = pl.col("score").is_not_null()
+    questions = rows.group_by("item", maintain_order=True).agg(
+        pl.col("cluster").min(),
+        # A stored baseline was asked in an order of its own.
+        position=pl.coalesce(pl.when(is_candidate).then(position).min(), position.min()),
+        asked=is_candidate.any() & ~is_candidate.all(),
+        samples=pl.min_horizontal(
+            (is_scored & is_candidate).sum(), (is_scored & ~is_candidate).sum()
+        ),
+    )
     index = rows["item"].rle_id().to_numpy()
     score, price = rows["score"].to_numpy(), rows["price"].to_numpy()
     candidate, repeat, first = (
@@ -95,7 +108,9 @@ def by_unit(questions: pl.DataFrame) -> Scores:
     first_row = pl.int_range(pl.len())
     index = questions.with_columns(row=first_row).select(pl.min("row").over("unit").rank("dense"))
     units = index.to_series().to_numpy().astype(np.int64) - 1
-    return Scores(*(_means(units, questions[name].to_numpy()) for name in Scores.__match_args__))
+    means = {name: _means(units, questions[name].to_numpy()) for name in MEANS}
+    samples = np.bincount(units, questions["samples"].to_numpy())
+    return Scores(**means, samples=float(np.median(samples)) if len(samples) else 1)
 
 
 def _means(groups: np.ndarray, values: Floats) -> Floats:

@@ -6,10 +6,12 @@ Drops, margins and pass rates are in points. Money is in USD.
 from dataclasses import dataclass
 from typing import Literal
 
+from nerfwatch.stats.fingerprint import Fingerprint
 from nerfwatch.stats.interval import Interval
 from nerfwatch.stats.power import PowerPoint
 
 Verdict = Literal["regression", "cost-regression", "improvement", "not-detected", "inconclusive"]
+Stop = Literal["regression", "within-margin"]
 Why = Literal["failed-calls", "capped", "unfinished", "too-few-questions"]
 
 
@@ -40,6 +42,8 @@ class Comparison:
     mde: float
     calls: int
     spend: float | None
+    fingerprint: Fingerprint
+    """Whether the arms behave as one model. It has no part in the verdict."""
 
     baseline: str
     candidate: str
@@ -50,6 +54,13 @@ class Comparison:
     candidates: int
     level: float
     """The coverage of the intervals."""
+
+    stopped: Stop | None
+    """What ended the run early, if the sequential rule did."""
+    rule_verdicts: dict[str, Verdict]
+    """Each rule's verdict, on a full run."""
+    drop_p_value: float | None
+    """One-sided, on a full run, from all of the baseline's samples."""
 
     questions: int
     """Scored in both arms."""

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from nerfwatch.errors import NerfwatchError
+from nerfwatch.stats.betting import anytime_interval, score_interval
 from nerfwatch.stats.cost import cost_ratio
 from nerfwatch.stats.interval import Interval
-from nerfwatch.stats.paired import ALPHA, Floats, mean_drop
+from nerfwatch.stats.paired import ALPHA, Floats, paired_drop
 from nerfwatch.verdicts.compare_pairs import Scores
 from nerfwatch.verdicts.compare_result import Verdict
 
 DEFAULT_MAX_DROP = 25.0
+# The part of the error rate that early stops may spend. The rest is kept for a last look.
+EARLY_SHARE = 0.2
 MOST_FAILED_CALLS = 0.05
 MOST_CANDIDATES = 1000
 # Five losses out of five come by chance more than 2.5% of the time.
@@ -56,6 +59,14 @@ class Limits:
         """The error rate of each end of an interval."""
         return ALPHA / self.candidates
 
+    @property
+    def early_alpha(self) -> float:
+        return self.alpha * EARLY_SHARE
+
+    @property
+    def last_alpha(self) -> float:
+        return self.alpha - self.early_alpha
+
 
 @dataclass(frozen=True)
 class Decision:
@@ -68,9 +79,9 @@ class Decision:
 
 def fixed_rule(scores: Scores, limits: Limits) -> Decision:
     """A drop counts if its interval excludes 0 and it exceeds the baseline's own noise."""
-    differences, repeats = known(scores.first - scores.candidate), known(scores.noise)
-    drop = mean_drop(differences, limits.alpha)
-    noise = mean_drop(repeats, limits.alpha) if len(repeats) else None
+    differences = _known(scores.first - scores.candidate)
+    drop = _fixed_interval(differences, scores, limits)
+    noise = _noise(scores, limits)
     cost = cost_ratio(scores.baseline_cost, scores.candidate_cost, limits.alpha)
     within_noise = noise is not None and (
         drop.estimate <= noise.high if drop.estimate > 0 else drop.estimate >= noise.low
@@ -79,11 +90,49 @@ def fixed_rule(scores: Scores, limits: Limits) -> Decision:
     return Decision(verdict, drop, noise, cost, differences)
 
 
+def last_look(scores: Scores, limits: Limits) -> Decision:
+    """The sequential rule on a full run. All of the baseline's samples count towards the drop."""
+    differences = scores.baseline - scores.candidate
+    drop = score_interval(differences, limits.last_alpha, scores.samples)
+    cost = cost_ratio(scores.baseline_cost, scores.candidate_cost, limits.alpha)
+    verdict = _verdict(len(differences), drop, cost, limits)
+    return Decision(verdict, drop, _noise(scores, limits), cost, differences)
+
+
+def early_look(scores: Scores, limits: Limits, until_stop: Floats) -> Decision:
+    """The sequential rule on part of a run, given the differences that led up to its stop.
+
+    Calls that were in flight at the stop can narrow the interval, but not reopen the question.
+    """
+    differences, repeats = scores.baseline - scores.candidate, _known(scores.noise)
+    then, now = (anytime_interval(seen, limits.early_alpha) for seen in (until_stop, differences))
+    drop = Interval(
+        now.estimate,
+        min(max(then.low, now.low), now.estimate),
+        max(min(then.high, now.high), now.estimate),
+    )
+    noise = anytime_interval(repeats, limits.early_alpha) if len(repeats) else None
+    cost = cost_ratio(scores.baseline_cost, scores.candidate_cost, limits.alpha)
+    return Decision(_verdict(len(differences), drop, cost, limits), drop, noise, cost, differences)
+
+
 def too_many_failed(failed: int, calls: int) -> bool:
     return failed > MOST_FAILED_CALLS * calls
 
 
-def known(values: Floats) -> Floats:
+def _fixed_interval(differences: Floats, scores: Scores, limits: Limits) -> Interval:
+    if not np.isin(differences, (-1, 0, 1)).all():
+        return score_interval(differences, limits.alpha, scores.samples)
+    lost, won = int((differences > 0).sum()), int((differences < 0).sum())
+    return paired_drop(lost, won, len(differences), limits.alpha)
+
+
+def _noise(scores: Scores, limits: Limits) -> Interval | None:
+    repeats = _known(scores.noise)
+    return _fixed_interval(repeats, scores, limits) if len(repeats) else None
+
+
+def _known(values: Floats) -> Floats:
     return values[~np.isnan(values)]
 
 

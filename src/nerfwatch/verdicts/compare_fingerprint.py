@@ -1,0 +1,46 @@
+"""The signals of two arms' samples, arranged for the fingerprint test."""
+
+import numpy as np
+import polars as pl
+
+from nerfwatch.stats.fingerprint import Block, Fingerprint, fingerprint
+
+# Past these sizes, further samples add time and next to no power.
+MOST_QUESTIONS = 2000
+MOST_SAMPLES = 12
+
+
+def fingerprint_of(rows: pl.DataFrame) -> Fingerprint:
+    """The fingerprint test on the output of `two_arms`."""
+    scored = rows.filter(pl.col("score").is_not_null())
+    shared = scored.filter(pl.col("is_candidate").n_unique().over("item") == 2)
+    items = shared["item"].unique(maintain_order=True)
+    chosen = items.gather_every(len(items) // MOST_QUESTIONS + 1)
+    shared = shared.filter(pl.col("item").is_in(chosen.implode()))
+    length, answer = pl.col("output_tokens"), pl.col("answer")
+    by_frequency = pl.struct(-pl.len().over("answer").cast(pl.Int64), answer).rank("dense") - 1
+    signals = {
+        # A length of 0 is a count that went missing.
+        "length": shared.filter(length > 0).with_columns(value=length.log()),
+        "answers": shared.filter(answer.is_not_null()).with_columns(value=by_frequency),
+        "correctness": shared.with_columns(value="score"),
+    }
+    return fingerprint({name: _blocks(samples) for name, samples in signals.items()})
+
+
+def _blocks(samples: pl.DataFrame) -> list[Block]:
+    # Rows are sorted by result within a run, so the first few would not be a fair choice.
+    lots = np.random.default_rng(0).random(len(samples))
+    place = pl.col("lot").rank("ordinal").over("item", "is_candidate")
+    questions = (
+        samples.with_columns(lot=lots)
+        .filter(place <= MOST_SAMPLES)
+        .group_by("item", maintain_order=True)
+        .agg(pl.col("value").cast(pl.Float64), size=pl.len(), first=(~pl.col("is_candidate")).sum())
+        .filter(pl.col("first").is_between(1, pl.col("size") - 1))
+    )
+    shapes = questions.partition_by("size", "first", as_dict=True)
+    return [
+        Block(group["value"].list.to_array(size).to_numpy(), first)
+        for (size, first), group in shapes.items()
+    ]
