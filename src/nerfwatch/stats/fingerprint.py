@@ -17,8 +17,6 @@ RELABELLINGS = 120
 GRID = 32
 # Below this, the convolution's rounding error would show.
 SMALLEST_P = 1e-12
-# In log length. Questions whose lengths differ by much less than this count for little.
-SMALL_GAP = 0.1
 
 
 @dataclass(frozen=True)
@@ -75,9 +73,9 @@ def _statistics(block: Block, numeric: bool, random: np.random.Generator) -> tup
     questions, size = values.shape
     gaps = np.abs(values[:, :, None] - values[:, None, :])
     if numeric:
-        # In units of the question's own spread, so that a few wild questions do not drown the rest.
-        spread = gaps.sum(axis=(1, 2)) / (size * (size - 1)) + SMALL_GAP
-        levels, gaps = values / spread[:, None], gaps / spread[:, None, None]
+        # Square roots, so that a few wild questions do not drown the rest.
+        centred = np.round(values - values.mean(axis=1, keepdims=True), 9)
+        levels, gaps = np.sign(centred) * np.sqrt(np.abs(centred)), np.sqrt(gaps)
     else:
         levels, gaps = (values == 0).astype(float), (gaps > 0).astype(float)
     contrast = np.repeat([1 / first, -1 / (size - first)], [first, size - first])

@@ -77,7 +77,7 @@ def compare(
 
     scored = rows.filter(pl.col("score").is_not_null()).join(paired, on="item", how="semi")
     used = scored.filter(~is_candidate if sequential else "is_first"), scored.filter(is_candidate)
-    rates = [_pass_rate(getattr(scores, arm), limits, early) for arm in (reference, "candidate")]
+    rates = [pass_rate(getattr(scores, arm), limits, early) for arm in (reference, "candidate")]
     arms = (
         _summary(baseline, rows.filter(~is_candidate), used[0], rates[0]),
         _summary(candidate, rows.filter(is_candidate), used[1], rates[1]),
@@ -170,7 +170,7 @@ def _drop_made_of(drop: Interval, baseline: pl.DataFrame, candidate: pl.DataFram
     return largest if excess[largest] >= drop.estimate / 2 else None
 
 
-def _pass_rate(scores: Floats, limits: Limits, early: bool) -> Interval:
+def pass_rate(scores: Floats, limits: Limits, early: bool) -> Interval:
     if not early or not len(scores):
         return wilson(float(scores.sum()), len(scores), limits.alpha)
     signed = anytime_interval(2 * scores - 1, limits.early_alpha)

@@ -17,7 +17,7 @@ from nerfwatch.verdicts.compare_rules import FEWEST_UNITS, Limits, too_many_fail
 
 # The candidate is a third of a full run's calls and a fresh baseline the rest, so confirming under
 # a tenth of innocent candidates keeps their mean cost under 40%.
-SUSPICION = 0.08
+SUSPICION = 0.07
 ONCE = np.ones(1)
 
 
