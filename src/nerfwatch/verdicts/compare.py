@@ -24,7 +24,7 @@ from nerfwatch.verdicts.compare_rules import (
     last_look,
     too_many_failed,
 )
-from nerfwatch.verdicts.stopping import replay
+from nerfwatch.verdicts.stopping import Stopper, replay
 
 RULES = ("sequential", "fixed")
 
@@ -64,16 +64,15 @@ def compare(
     unfinished = int(questions["asked"].sum()) < (planned or 0)
     # Samples that carry a planned order but no count may be the ledger of a run that stopped early.
     in_doubt = planned is None and not questions.filter("asked")["position"].has_nulls()
-    stopper = None
-    if sequential and (capped or unfinished or in_doubt):
-        stopper = replay(rows, questions, limits)
-    stop = stopper.stop if stopper else None
+    may_have_stopped = sequential and (capped or unfinished or in_doubt)
+    stopper = replay(rows, questions, limits) if may_have_stopped else Stopper(limits)
+    stop = stopper.stop
     full = not (capped or unfinished or stop)
+    early = sequential and not full
     decisions = {"sequential": last_look(scores, limits), "fixed": fixed_rule(scores, limits)}
-    early = stopper is not None and not full
-    decision = decisions[rule]
-    if stopper and early:
-        decision = early_look(scores, limits, np.array(stopper.differences))
+    decision = (
+        early_look(scores, limits, np.array(stopper.differences)) if early else decisions[rule]
+    )
 
     scored = rows.filter(pl.col("score").is_not_null()).join(paired, on="item", how="semi")
     used = scored.filter(~is_candidate if sequential else "is_first"), scored.filter(is_candidate)
@@ -90,10 +89,8 @@ def compare(
     lost, won = (paired.filter(sign * flips > 0.5)["item"].sort().to_list() for sign in (1, -1))
     repeats = paired["noise"].drop_nans()
     units = len(decision.differences)
-    firsts = scored.filter(pl.col("is_first") | is_candidate)
-    one_sample_each = (
-        units == len(paired) and not firsts.select("item", "is_candidate").is_duplicated().any()
-    )
+    firsts = scored.filter(pl.col("is_first") | is_candidate).select("item", is_candidate)
+    one_sample_each = units == len(paired) and not firsts.is_duplicated().any()
     power = observed_power(decision.differences, limits.last_alpha if sequential else limits.alpha)
     return Comparison(
         verdict="inconclusive" if why else decision.verdict,
@@ -171,6 +168,7 @@ def _drop_made_of(drop: Interval, baseline: pl.DataFrame, candidate: pl.DataFram
 
 
 def pass_rate(scores: Floats, limits: Limits, early: bool) -> Interval:
+    """An arm's mean score: Wilson's interval, or one that is valid after an `early` stop."""
     if not early or not len(scores):
         return wilson(float(scores.sum()), len(scores), limits.alpha)
     signed = anytime_interval(2 * scores - 1, limits.early_alpha)
