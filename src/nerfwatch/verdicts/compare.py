@@ -74,7 +74,8 @@ def compare(
         early_look(scores, limits, np.array(stopper.differences)) if early else decisions[rule]
     )
 
-    scored = rows.filter(pl.col("score").is_not_null()).join(paired, on="item", how="semi")
+    scored = rows.select("item", "score", "outcome", "is_first", is_candidate).drop_nulls("score")
+    scored = scored.join(paired, on="item", how="semi")
     used = scored.filter(~is_candidate if sequential else "is_first"), scored.filter(is_candidate)
     rates = [pass_rate(getattr(scores, arm), limits, early) for arm in (reference, "candidate")]
     arms = (

@@ -12,6 +12,7 @@ from nerfwatch.stats.paired import Floats
 UNSCORED = [Outcome.REJECTED.value, Outcome.ERROR.value]
 FAILING = [outcome.value for outcome in Outcome if outcome not in (Outcome.OK, *UNSCORED)]
 MEANS = ("baseline", "first", "noise", "candidate", "baseline_cost", "candidate_cost")
+UNUSED = ("reason", "family", "time", "served_model", "harness", "context")
 ARMS_LISTED = 30
 LARGEST_AMOUNT = 1e15
 
@@ -39,7 +40,7 @@ def two_arms(samples: pl.DataFrame, baseline: str, candidate: str) -> pl.DataFra
     the fixed rule takes as A; `score`, which is null for a failed call; and `price`.
     """
     _check_arms(samples, baseline, candidate)
-    rows = samples.filter(pl.col("arm").is_in([baseline, candidate]))
+    rows = samples.drop(UNUSED).filter(pl.col("arm").is_in([baseline, candidate]))
     for name in ("item", "run"):
         if rows[name].has_nulls():
             raise NerfwatchError(f"A sample has no {name}. Fill it in or remove the row.")
