@@ -107,7 +107,8 @@ def _is_words(latex: str) -> bool:
     return re.fullmatch(r"[A-Za-z]{3,}[A-Za-z ]*|[Nn]o\b[A-Za-z ]*", latex) is not None
 
 
-def _rational(latex: str) -> str | None:
+def rational(latex: str) -> str | None:
+    """The canonical form of an expression that is one plain number."""
     # "2,5" is two roots here, not a decimal comma.
     if re.search(r",(?!\d{3}(?!\d))(?!\})", latex):
         return None
@@ -118,7 +119,7 @@ def _rational(latex: str) -> str | None:
 def _canonical(latex: str) -> str | None:
     if _is_words(latex):
         return latex.lower()
-    if number := _rational(latex):
+    if number := rational(latex):
         return number
     depth = 0
     for character in latex:
@@ -131,7 +132,7 @@ def _canonical(latex: str) -> str | None:
 
 @lru_cache(maxsize=16_384)
 def _equivalent(latex: str, key: str) -> bool:
-    if (number := _rational(latex)) and (key_number := _rational(key)):
+    if (number := rational(latex)) and (key_number := rational(key)):
         return numbers_agree(number, key_number)
     if _is_words(latex) or _is_words(key):
         return False
