@@ -130,6 +130,7 @@ def test_any_json_value_is_found_in_prose(value):
         ([], "exact", None, "empty"),
         (None, "rubric", None, "empty"),
         ({"a": 1}, "exact", None, "json grader"),
+        ("<think>", "exact", None, "even as a reply"),
         ("(", "regex", None, "regular expression"),
         ("Paris", "number", None, "not one number"),
         ("3 or 4", "number", None, "not one number"),

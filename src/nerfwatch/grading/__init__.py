@@ -45,6 +45,8 @@ _BUILDERS: dict[str, Callable[[object], Callable[[str], Grade]]] = {
     "json-schema": structured.schema_grader,
 }
 
+_PERFECT_REPLY = {"exact": "{}", "contains": "{}", "math": "\\boxed{{{}}}"}
+
 # No placeholders: models copy them, and "$LETTER" comes back as "$B$".
 _LAST_LINE = 'End your reply with a line that starts with "ANSWER:" and then gives only'
 _INSTRUCTIONS = {
@@ -67,8 +69,12 @@ def check_key(target: object, grader: str, choices: Sequence[str] | None = None)
     """Refuse an unknown grader, or a key that its own grader cannot accept."""
     if grader == "rubric":
         text.accepted_texts(target)
-    else:
-        _build(target, grader, choices)
+        return
+    _build(target, grader, choices)
+    if grader in _PERFECT_REPLY:
+        for key in text.accepted_texts(target):
+            if not grade(_PERFECT_REPLY[grader].format(key), key, grader).correct:
+                text.refuse_key(key, f"fails the {grader} grader even as a reply. Simplify it.")
 
 
 def instruction(grader: str, choices: Sequence[str] | None = None) -> str:

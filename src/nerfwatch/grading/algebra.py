@@ -26,6 +26,9 @@ def canonical(latex: str) -> str:
 
 def equivalent(latex: str, key: str) -> bool:
     """Whether two expressions that are spelt differently are still equal."""
+    # math-verify would take the set {2, 5} for the pair (2, 5).
+    if {side.removeprefix("\\")[0] for side in (latex, key)} == {"{", "("}:
+        return False
     return _equal(_parse(latex), _parse(key))
 
 
@@ -59,7 +62,8 @@ def _spell(expression: Any) -> str:
         return "(" + ", ".join(_spell(member) for member in expression) + ")"
     if not _is_scalar(expression):
         return str(expression)
-    value = sympy.expand(sympy.radsimp(expression.doit()))
+    imaginary = {name: sympy.I for name in expression.free_symbols if str(name) == "i"}
+    value = sympy.expand(sympy.radsimp(expression.doit().xreplace(imaginary)))
     return format_fraction(Fraction(value.p, value.q)) if value.is_Rational else str(value)
 
 

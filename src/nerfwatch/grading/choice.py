@@ -26,7 +26,7 @@ _LETTER = re.compile(
 )
 # What may follow a bare letter. Anything else makes it a word, as in "A good reply" or "B cells".
 _AFTER_LETTER = re.compile(
-    r"$|[.,;:!](?![A-Za-z])| ?[(—]| -|[^\x00-\u2e7f]"
+    r"$|[.,;:!?](?![A-Za-z])| ?\((?![^()]*\) [a-z])| -| ?[<|—]| ?[^\x00-\u2600]"
     r"| (?:because|since|as|which|and|or|but|given|for|with|based)\b| ?[/&]"
     r"| (?:is|seems) (?:the |my )?(?:correct|right|best|answer|choice|most|only)\b"
 )
@@ -141,7 +141,7 @@ class _Options:
             _AFTER_LETTER.match(rest) or (letter not in "AI" and re.match(r" [A-Z\d]", rest))
         ):
             return None
-        if match["letter"] in "Ia" and re.match(r", (?!because|since|not|which)[a-z]", rest):
+        if match["letter"] in "Ia" and re.match(r"(?:,| -) (?!because|since|not|which)[a-z]", rest):
             return None
         other = _SECOND_LETTER.match(rest.upper() if len(rest) < 7 else rest)
         if other and other["letter"] != letter and other["letter"] in self.letters:

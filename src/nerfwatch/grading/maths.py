@@ -25,6 +25,9 @@ _REWRITES = [
         (r"(?<!\\)\\[,;: ]|\\q?quad|~", " "),
         (r"\^ ?\{?\\circ\}?|°|\\degree| degrees?\b", ""),
         (r"\\[dtc]frac", r"\\frac"),
+        (r"^[A-Za-z][a-z ]{2,} = ", ""),
+        (r"∛ ?(\d++)", r"\\sqrt[3]{\1}"),
+        (r"^(\d++)_\{(\d++)\}$", r"\1_\2"),
         (rf"(?<![\\a-z])({_FUNCTIONS})(?![a-z])", r"\\\1"),
         (r"(?<![\\a-z])inf(?:inity)?\b", r"\\infty"),
         (r"\\sqrt ?(?:\(((?:[^()]|\([^()]*+\))*+)\)|(\d++))", r"\\sqrt{\1\2}"),
@@ -104,7 +107,8 @@ def _search(text: str) -> str | None:
 
 
 def _is_words(latex: str) -> bool:
-    return re.fullmatch(r"[A-Za-z]{3,}[A-Za-z ]*|[Nn]o\b[A-Za-z ]*", latex) is not None
+    """Words, or a numeral in another base, whose subscript the parser would drop."""
+    return re.fullmatch(r"(?:[A-Za-z]{3}|[Nn]o\b)[A-Za-z ]*|\d+_\d+", latex) is not None
 
 
 def rational(latex: str) -> str | None:

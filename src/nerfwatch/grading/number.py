@@ -11,7 +11,7 @@ from nerfwatch.grading.text import accepted_texts, refuse_key
 
 MAX_DIGITS = 1_000
 
-_SCALES = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12}
+_SCALES = {"k": 3, "hundred": 2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12}
 _SMALL = (
     "zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|thirteen|fourteen"
     "|fifteen|sixteen|seventeen|eighteen|nineteen"
@@ -27,7 +27,7 @@ _NUMBER = re.compile(
          (?: (?:(?P<whole>[0-9]++)[ ])? (?P<top>{_DECIMAL}) [ ]?/[ ]? (?P<bottom>-?{_DECIMAL})
            | (?P<base>{_DECIMAL}) \^ (?P<power>[-+]?[0-9]++)
            | (?P<digits>{_DECIMAL}) (?:(?:[eE]|[ ]?[x*][ ]?10\^) (?P<exponent>[-+]?[0-9]++))? )
-         (?:[ ](?P<scale>{"|".join(_SCALES)})\b)?
+         (?:[ ]?(?P<scale>{"|".join(_SCALES)})\b(?<![ ]k))?
          (?P<percent>[ ]?(?:%|per[ ]?cent\b))?""",
     re.X,
 )
@@ -36,7 +36,9 @@ _NUMBER_IN_PROSE = re.compile(rf"(?<![A-Za-z0-9_.^{{√])(?<!\^-)(?:{_NUMBER.pat
 _REWRITES: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
-        (r"\\!|[€£¥₹]", ""),
+        (r"\\!|[€£¥₹]|\b(?:US|USD|EUR|GBP)(?=\d)", ""),
+        (r"^<([^<>]++)>", r"\1"),
+        (r"[^\D0-9]", lambda digit: str(int(digit[0]))),
         (r"\\[,;: ]|~", " "),
         (r"\{,\}", ","),
         (r"\\%", "%"),
@@ -64,9 +66,12 @@ _OPENING = re.compile(
 _DOUBT = r"(?:(?:maybe|possibly|perhaps|about|it could be) )?"
 _ALTERNATIVE = re.compile(rf"(?i)[^\d.;]{{0,24}}?\bor,? {_DOUBT}(?=[-+.]?\d)")
 _UNFINISHED = re.compile(
-    r" ?(?:[-+*/x:,.^±]|to|and|\\pm)? ?\(?[-+]?\d(?<!\(\d)| ?(?:\^|π|√|\\pi|\\sqrt|pi\b|!=)"
+    r"[,;] [-+]?\d++(?! (?!or |and )[a-z])| ?(?:[-+*/x:.^]|,(?! )|to|and)? ?[-+]?\d"
+    r"| ?[-+*/x] ?\(\d| ?(?:\^|π|√|\\pi|\\sqrt|pi\b|!=)"
 )
 _WORKING = re.compile(r"(?:[^=,;(]|\([^=()]*+\))*+=")
+# "The total is 12 for 3 days": the last number only qualifies the one before it.
+_STATED = re.compile(r"\b(?:is|are|was|were) (?=[-\d.]++[a-z ]* (?:for|in|over|after|per) [^,=]*$)")
 _NOT_AN_ANSWER = re.compile(r"(?i)(?:\bnot|n't|\bthan|\bat least|\bat most|\bbetween|[<>≤≥≠]) ?$")
 
 
@@ -110,7 +115,7 @@ def numbers_agree(answer: str, key: str) -> bool:
 
 
 def _simplify(span: str) -> str:
-    if span.isdigit():
+    if span.isascii() and span.isdigit():
         return span
     span = " ".join(plain(span).split())
     for pattern, replacement in _REWRITES:
@@ -155,6 +160,8 @@ def _search(text: str) -> str | None:
         *earlier, last = numbers
         if earlier and _leading_number(line[earlier[-1].start() :]) == HEDGED:
             return None
+        if stated := _STATED.search(line):
+            return _leading_number(line[stated.end() :])
         if not _NOT_AN_ANSWER.search(line[: last.start()]):
             return _leading_number(line[last.start() :])
         return _leading_number(line[earlier[-1].start() :]) if earlier else None

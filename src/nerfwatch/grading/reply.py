@@ -32,13 +32,14 @@ _CLAIM = re.compile(
        | \b(?: {_ANSWER} (?:[ ]to[ ](?:the|this|your)[ ]\w{{1,12}})?
              | (?:correct|right|best)[ ](?:option|choice) )
          [*_]{{0,2}} (?: [ ]?: | [ ](?:is|ist|es|est|lautet|(?:would|should|must|will)[ ]be)\b )
-       | \bI(?:[ ]would|[ ]will|['’]d|['’]ll)?[ ](?:choose|pick|select|go[ ]with)\b
+       | \bI(?:[ ]would|[ ]will|['’]d|['’]ll)?[ ](?:choose|pick|select|say|go[ ]with)\b
+       | \b(?:wait|actually|sorry|no)[ ,:.!]{{1,3}}it(?:'s|[ ]is|[ ]should[ ]be)\b
        | 答案[是为] | (?:答え|正解)は""",
     re.I | re.X,
 )
 _CORRECTION = re.compile(
-    r"\b(?:wait|actually|correction|corrected|oops|sorry|mistake|misread|second thought"
-    r"|reconsider\w{0,3}|scratch that|no[,:.])",
+    r"\b(?:wait|actually|correction|corrected|oops|sorry|(?:my|made a) mistake|misread"
+    r"|second thought|reconsider\w{0,3}|scratch that|no[,:.])",
     re.I,
 )
 _PLACEHOLDER = re.compile(r"[<\[$](?:your )?(?:letter|number|answer)\b", re.I)
@@ -55,7 +56,7 @@ _MARKUP = re.compile(r"\*\*+|__+|`|\\?\$|\\[()\[\]]|</?(?:b|i|em|strong|code)>|\
 _INVISIBLE = re.compile("[\u200b-\u200f\u2060\ufeff]")
 _SUPERSCRIPT = re.compile("[⁺⁻]?[⁰¹²³⁴-⁹]+")
 _VULGAR_FRACTION = re.compile("[¼-¾⅐-⅞]")
-_LOOKALIKES = str.maketrans("−–‐‑⁄∕’。、", "----//'.,")
+_LOOKALIKES = str.maketrans("−–‐‑⁄∕‘’“”。、", "----//''\"\".,")
 
 
 def final_text(reply: str) -> str:
@@ -145,7 +146,7 @@ def _claims(text: str, start: int) -> Iterator[tuple[int, str]]:
     while claims:
         claim = claims.pop()
         if not claim["box"]:
-            yield claim.start(), _line_after(text, claim.end())
+            yield claim.end(), _line_after(text, claim.end())
         elif end := _closing_brace(text, claim.end()):
             span = text[claim.end() : end]
             # Boxes side by side are one statement: two roots, or a hedge.

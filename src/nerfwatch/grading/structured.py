@@ -16,7 +16,12 @@ MAX_DEPTH = 100
 _VALUES_READ = 50
 
 _EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
-_OPENING = re.compile(r"""\{\s*+(?:["'}]|\w++\s*+:|//)|\[\s*+(?:[-\d"'\[\]{]|true|false|null)""")
+_OPENING = re.compile(
+    r"""\{ \s*+ (?: ['}] | (?:"(?:[^"\\\n]|\\.)*+"?|\w++) \s*+ (?::|$) | // )
+      | \[ \s*+ (?: ["'\[\]{] | (?:[-+\d.eE]++|true|false|null) \s*+ (?:[,\]]|$) )""",
+    re.X,
+)
+_ASIDE = re.compile(r"\{\}|\[\d{0,3}\]")
 _TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|[{}\[\]()]|```')
 
 
@@ -77,12 +82,14 @@ def _find(text: str, opening: str) -> str | None:
     if labelled := _canonical(line.strip("*`.")):
         return labelled
     spans = list(_bracketed(text))
-    # Of the kind that is asked for, so that a "[1]" in the prose does not displace an object.
+    # A "[1]" or a "{}" in the prose, or a value of the wrong kind, does not displace the answer.
     spans = [span for span in spans if text[span[0]] == opening] or spans
+    spans = [
+        span for span in spans if not _ASIDE.fullmatch(text, *span) or _is_apart(text, span[0])
+    ] or spans
     answer, answer_end, set_apart = None, 0, False
     for begin, end in spans[-_VALUES_READ:]:
-        apart = text[max(0, begin - 20) : begin].rstrip(" ")[-1:] in ("", "\n")
-        apart = apart or 0 <= begin - start < 6
+        apart = _is_apart(text, begin) or 0 < start <= begin < start + 6
         if set_apart and not apart and not corrects_itself(text, answer_end, begin):
             continue
         value = _canonical(text[begin:end])
@@ -92,6 +99,10 @@ def _find(text: str, opening: str) -> str | None:
         fenced = text.split("```")[1::2]
         return _canonical(fenced[-1].removeprefix("json")) if fenced else None
     return answer
+
+
+def _is_apart(text: str, begin: int) -> bool:
+    return text[max(0, begin - 20) : begin].rstrip(" ")[-1:] in ("", "\n")
 
 
 def _bracketed(text: str) -> Iterator[tuple[int, int]]:
