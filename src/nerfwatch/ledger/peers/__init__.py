@@ -1,0 +1,1 @@
+"""The logs of other eval tools, as rows of the tidy form."""

@@ -1,0 +1,54 @@
+"""What the readers of other tools' logs share: question ids, and which score is the grade."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from nerfwatch.errors import NerfwatchError
+from nerfwatch.files import content_hash
+
+Row = dict[str, Any]
+LONGEST_ANSWER = 80
+# Inspect's letters are correct, incorrect, partly correct and no answer.
+GRADES = dict.fromkeys(("c", "yes", "true", "1", "1.0"), True) | dict.fromkeys(
+    ("i", "p", "n", "no", "false", "0", "0.0"), False
+)
+
+
+def item_id(content: object) -> str:
+    """An id that is the same for a question in any file, and gives none of its text away."""
+    return content_hash(content)[:16]
+
+
+def told_apart(items: Sequence[str], variants: Sequence[Hashable]) -> list[str]:
+    """`items`, with a number added where different questions of one file would share an id."""
+    seen: dict[str, dict[Hashable, int]] = defaultdict(dict)
+    numbers = [
+        seen[item].setdefault(variant, len(seen[item]) + 1)
+        for item, variant in zip(items, variants, strict=True)
+    ]
+    return [item if n == 1 else f"{item}-{n}" for item, n in zip(items, numbers, strict=True)]
+
+
+def short_answer(answer: object) -> str | None:
+    """An extracted answer, or the hash of a whole reply, which may quote the question."""
+    if not isinstance(answer, str):
+        return None
+    text = answer.strip().encode(errors="replace").decode()
+    return text if len(text) <= LONGEST_ANSWER else f"#{item_id(text)}"
+
+
+def grades(path: Path, scores: Sequence[Mapping[str, object]]) -> list[bool | None]:
+    """Each sample's grade under the first score that only passes or fails. None if unscored."""
+    names = list(dict.fromkeys(name for sample in scores for name in sample))
+    for name in names:
+        marks = [str(sample.get(name)).lower() for sample in scores]
+        if set() < set(marks) - {"none", "nan"} <= GRADES.keys():
+            return [GRADES.get(mark) for mark in marks]
+    if any(str(mark).lower() not in ("none", "nan") for each in scores for mark in each.values()):
+        raise NerfwatchError(
+            f"{path}: none of its scores ({', '.join(names)}) is a pass or a fail. Score it with "
+            "one that is, or write a table with a column correct."
+        )
+    return [None] * len(scores)
