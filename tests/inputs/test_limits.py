@@ -7,7 +7,7 @@ import xlsxwriter
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.ledger.results import read_results
 from nerfwatch.questions import read_questions
-from nerfwatch.tables import documents, source
+from nerfwatch.tables import bulk, source
 
 ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
 
@@ -62,8 +62,17 @@ def test_large_json_files_read_as_small_ones_do(file, monkeypatch, name):
     records = [{"item": n, "arm": 'a"}', "run": "2026-03-14", "correct": n % 2} for n in range(3)]
     records[2]["cost"] = 0.5
     small = read_results(write(records))
-    monkeypatch.setattr(documents, "BULK_BYTES", 0)
-    assert documents.read_flat_json(write(records))
+    monkeypatch.setattr(bulk, "BATCH_BYTES", 10)
+    assert bulk.read_flat_json(write(records))
     assert read_results(write(records)).equals(small)
     with pytest.raises(NerfwatchError, match="line 4: correct"):
         read_results(write([*records, records[0] | {"correct": 2}]))
+
+
+@pytest.mark.parametrize("last", ['"c\nd"', 'a 5" nail'])
+def test_large_csv_files_read_as_small_ones_do(file, monkeypatch, last):
+    path = file("q.csv", f'input,target\n"a\n""b""\n",1\n{last},2\n')
+    small = read_questions(path)
+    monkeypatch.setattr(source, "BATCH_BYTES", 1)
+    assert read_questions(path) == small
+    assert [question.target for question in small] == ["1", "2"]

@@ -33,7 +33,7 @@ def test_data_is_substituted_once(template, sent):
     assert render(QUESTION, template) == (Message("user", sent),)
 
 
-@pytest.mark.parametrize("name", ["target", "answer", "solution", "typo"])
+@pytest.mark.parametrize("name", ["target", "answer", "solution", "typo", "question | upper"])
 def test_a_template_cannot_reach_the_answer(file, name):
     [question] = read_questions(file("q.csv", "question,answer,solution\nQ?,4,It is 4"))
     with pytest.raises(NerfwatchError, match=name):

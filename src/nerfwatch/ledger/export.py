@@ -46,7 +46,9 @@ def export(samples: pl.DataFrame, path: str | Path) -> list[Path]:
 
 def unescaped(samples: pl.DataFrame) -> pl.DataFrame:
     """Without the apostrophes that keep a spreadsheet from running text as a formula."""
-    return samples.with_columns(pl.col(pl.String).str.replace(f"^'{FORMULA}", "${1}"))
+    texts = samples.select(pl.col(pl.String).str.starts_with("'").any())
+    escaped = [column.name for column in texts if column.item()]
+    return samples.with_columns(pl.col(escaped).str.replace(f"^'{FORMULA}", "${1}"))
 
 
 def _write_logs(samples: pl.DataFrame, path: Path) -> list[Path]:

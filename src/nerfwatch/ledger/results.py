@@ -45,8 +45,15 @@ def _read(path: Path) -> tuple[pl.DataFrame, bool]:
                     "form. Use the JSON file as its tool wrote it."
                 ) from None
     samples = _tidy_table(table)
-    samples = samples.with_columns(pl.col("item", "arm").str.strip_chars().str.normalize("NFC"))
+    samples = samples.with_columns(_names(samples["item"]), _names(samples["arm"]))
     return unescaped(samples) if table.only_text else samples, False
+
+
+def _names(cells: pl.Series) -> pl.Series:
+    """Names that pair up, whatever spaces were typed around them and however accents are stored."""
+    spellings = cells.unique()
+    names = spellings.str.strip_chars().str.normalize("NFC")
+    return cells if names.equals(spellings) else cells.replace(spellings, names)
 
 
 def _is_header(cells: Sequence[str]) -> bool:
@@ -74,7 +81,10 @@ def read_many(paths: Iterable[str | Path]) -> pl.DataFrame:
 
     Logs in which one model answers the same questions become arms named after their files.
     """
-    return joined(with_distinct_arms(read_parts(paths)))
+    paths = list(paths)
+    if len(paths) == 1:
+        return read_results(paths[0])
+    return joined(_with_distinct_arms(read_parts(paths)))
 
 
 def read_parts(paths: Iterable[str | Path]) -> list[Part]:
@@ -90,7 +100,7 @@ def read_parts(paths: Iterable[str | Path]) -> list[Part]:
     return parts
 
 
-def with_distinct_arms(parts: Sequence[Part]) -> list[Part]:
+def _with_distinct_arms(parts: Sequence[Part]) -> list[Part]:
     logs = [part for part in parts if part.from_log]
     asked = Counter((part.arm, item) for part in logs for item in part.samples["item"].unique())
     repeated = {arm for (arm, _), count in asked.items() if count > 1}

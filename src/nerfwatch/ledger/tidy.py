@@ -79,17 +79,17 @@ def tidy(samples: Any, where: Callable[[int], str] | None = None) -> pl.DataFram
         raise NerfwatchError(
             f"The samples have no column {', '.join(missing)}. They need {', '.join(REQUIRED)}."
         )
-    columns = {}
+    columns: dict[str, pl.Series | pl.Expr] = {}
     for name, kind in COLUMNS.items():
         if name not in found:
-            columns[name] = pl.repeat(None, frame.height, dtype=kind, eager=True)
+            columns[name] = pl.lit(None, kind)
             continue
         try:
             columns[name] = _column(name, frame.get_column(found[name]))
         except values.BadValue as bad:
             place = where(bad.row) if where else f"The samples, row {bad.row + 1}"
             raise NerfwatchError(f"{place}: {name} {bad}") from None
-    return _with_outcomes(pl.DataFrame(columns))
+    return _with_outcomes(frame.select(**columns))
 
 
 def find_columns(names: Iterable[str]) -> dict[str, str]:

@@ -9,7 +9,7 @@ import polars as pl
 
 from nerfwatch.tables import as_text
 
-MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-"]
+MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "#div/0!", "#value!"]
 # With the words that spreadsheets write in other languages, and Inspect's C and I.
 TRUE = "true t yes y pass passed correct right c wahr vrai verdadero verdadeiro vero waar истина"
 FALSE = "false f no n fail failed incorrect wrong i falsch faux falso onwaar ложь"
@@ -21,6 +21,10 @@ BOOLEANS = {
 GROUPED = r"^[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?$"
 DAY_AND_MONTH = re.compile(r"(\d\d?)([/.-])(\d\d?)\2(?:\d\d|\d{4})\b")
 LARGEST = 2**53
+# The years 2020 to 2049 in each count, and 1970-01-01 as a spreadsheet counts it.
+SPREADSHEET_DAYS = (43_831, 54_788)
+UNIX_SECONDS = (1_577_836_800, 2_524_607_999)
+SPREADSHEET_EPOCH = 25_569
 
 
 class BadValue(Exception):
@@ -126,6 +130,11 @@ def runs(cells: pl.Series) -> pl.Series:
     # As a count of days, 20260301 would come 73 days after 20260228.
     if number.count() and number.is_between(19_000_101, 21_001_231).all():
         return _dates(number.cast(pl.String), number.drop_nulls().unique().cast(pl.String))
+    # No count of runs starts this high: these are dates that lost their format.
+    if number.count() and number.is_between(*SPREADSHEET_DAYS).all():
+        return (number - SPREADSHEET_EPOCH).cast(pl.Date)
+    if number.count() and number.is_between(*UNIX_SECONDS).all():
+        return (number // 86_400).cast(pl.Date)
     return number
 
 

@@ -9,7 +9,7 @@ from nerfwatch.questions.question import Message, Question
 
 QUESTION_NAMES = ("question", "prompt", "input")
 # Single braces count only around the question, so that a template can hold an example in JSON.
-PLACEHOLDER = re.compile(r"\{\{\s*([^\W\d][\w .:-]*)\}\}|\{(question|prompt|input)\}")
+PLACEHOLDER = re.compile(r"\{\{\s*([^\W\d][^{}\n]*)\}\}|\{(question|prompt|input)\}")
 
 
 def render(

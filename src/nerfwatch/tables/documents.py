@@ -3,11 +3,9 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import polars as pl
 import yaml
 
 from nerfwatch.errors import NerfwatchError
@@ -16,7 +14,6 @@ from nerfwatch.tables.table import HeaderTest, SpelledFloat, Table
 
 MAX_YAML_BYTES = 64 * source.MEGABYTE
 MAX_ALIAS_GROWTH = 20_000_000  # Characters that YAML aliases may add.
-BULK_BYTES = 4 * source.MEGABYTE
 LIST_NAMES = ("questions", "examples", "tests", "samples", "items", "data", "rows", "results")
 DECODER = json.JSONDecoder(parse_float=SpelledFloat, parse_constant=SpelledFloat)
 CONTENT = re.compile(r"\S")
@@ -48,30 +45,6 @@ def read_json(path: Path, is_header: HeaderTest) -> Table:
         return _table(path, values, lambda index: f"line {lines[index]}")
     records = _records(path, values[0], is_header)
     return _table(path, records, lambda index: _place_in_json(text, index, len(records)))
-
-
-def read_flat_json(path: Path) -> Table | None:
-    """A large JSON file of flat records, read in bulk. None for any other file.
-
-    Polars respells numbers, which results can bear and answer keys cannot.
-    """
-    if (
-        path.suffix.lower() not in (".json", ".jsonl", ".ndjson")
-        or path.stat().st_size < BULK_BYTES
-    ):
-        return None
-    data = path.read_bytes()
-    record = r'\{(?:"(?:[^"\\\n]|\\.)*"|[^"{}\[\]])*\}'
-    with suppress(pl.exceptions.PolarsError):
-        text = pl.Series([data]).cast(pl.String)
-        if text.str.contains(rf"\A(?:{record}\s*)+\z").item():
-            rows = pl.read_ndjson(data, infer_schema_length=None)
-        elif text.str.contains(rf"\A\s*\[\s*(?:{record}[\s,]*)+\]\s*\z").item():
-            rows = pl.read_json(data, infer_schema_length=None)
-        else:
-            return None
-        return Table(path, rows, lambda row: read_json(path, lambda _: False).place(row))
-    return None
 
 
 def _json_values(path: Path, text: str) -> Iterator[tuple[Any, int]]:

@@ -20,14 +20,11 @@ from nerfwatch.tables.table import HeaderTest, Table
 SEPARATORS = ("\t", ";", ",", "|")
 HEAD_ROWS = 50
 HEAD_CHARACTERS = 1_000_000
-# What Excel or a chat puts around a table.
-WRAPPING = re.compile(r'\A(?:"?sep=."?|```\w*)(?=\r?\n)')
+EXCEL_HINT = re.compile(r'\A"?sep=."?(?=[\r\n])')
 
 
 def read_delimited(path: Path, is_header: HeaderTest) -> Table:
-    text = source.read_text(path)
-    if wrapping := WRAPPING.match(text):
-        text = text[wrapping.end() :].rstrip().removesuffix("```")
+    text = EXCEL_HINT.sub("", source.read_text(path), count=1)
     csv.field_size_limit(source.MAX_FILE_BYTES)
     heads = {
         separator: list(islice(_rows(text[:HEAD_CHARACTERS], separator), HEAD_ROWS))
@@ -40,12 +37,10 @@ def read_delimited(path: Path, is_header: HeaderTest) -> Table:
     if not _is_standard(text, separator):
         text = _standardised(path, text, separator)
     numbers = separator.join(str(number + 1) for number in range(width))
-    grid = pl.read_csv(
-        f"{numbers}\n{text}".encode(),
-        separator=separator,
-        infer_schema=False,
-        truncate_ragged_lines=True,
-    )
+    data = f"{numbers}\n".encode() + text.encode()
+    del text  # A million rows should fit in well under a gigabyte.
+    grid = pl.read_csv(data, separator=separator, infer_schema=False, truncate_ragged_lines=True)
+    del data
 
     def line(row: int) -> str:
         breaks = grid.head(row).select(pl.all().str.count_matches("\n").sum()).sum_horizontal()
@@ -76,7 +71,19 @@ def _is_standard(text: str, separator: str) -> bool:
     """Whether the quoting is RFC 4180's. Polars is fast, but misreads any other."""
     cell = rf'(?:"(?:[^"]|"")*"|[^"\r\n {separator}][^"\r\n{separator}]*)?'
     pattern = rf"\A(?:{cell}(?:[{separator}]|\r?\n))*{cell}\z"
-    return bool(pl.Series([text]).str.contains(pattern).item())
+    return all(pl.Series([batch]).str.contains(pattern).item() for batch in _batches(text))
+
+
+def _batches(text: str) -> Iterator[str]:
+    """`text` in pieces that end where a row does, to spare memory."""
+    start = end = quotes = 0
+    while (line_end := text.find("\n", end + source.BATCH_BYTES) + 1) > 0:
+        quotes += text.count('"', end, line_end)
+        end = line_end
+        if quotes % 2 == 0:
+            yield text[start:end]
+            start = end
+    yield text[start:]
 
 
 def _standardised(path: Path, text: str, separator: str, *, quoted: bool = True) -> str:
@@ -125,13 +132,22 @@ def read_workbook(path: Path, is_header: HeaderTest) -> Table:
 
 def _check_sheet_sizes(path: Path) -> None:
     # A sheet is loaded as a full rectangle, so one stray cell far away can exhaust memory.
+    # The size that a sheet declares may be wrong, so its cells' own addresses count.
     with zipfile.ZipFile(path) as archive:
-        for name in archive.namelist():
+        for name in (name for name in archive.namelist() if "sheet" in name.lower()):
+            rows, columns, text = 0, 0, b""
             with archive.open(name) as member:
-                corner = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', member.read(4096))
-            if corner:
-                columns = sum((code - 64) * 26**n for n, code in enumerate(corner[1][::-1]))
-                source.check_shape(path, int(corner[2]), columns)
+                while batch := member.read(source.BATCH_BYTES):
+                    text = text[-100:] + batch
+                    numbers = set(re.findall(rb' r="[A-Za-z]*(\d{1,20})', text))
+                    letters = set(re.findall(rb' r="([A-Za-z]{1,20})', text))
+                    rows = max([rows, *map(int, numbers)])
+                    columns = max([columns, *map(_column_number, letters)])
+            source.check_shape(path, rows, columns)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((code - ord("@")) * int(26**n) for n, code in enumerate(letters.upper()[::-1]))
 
 
 def _cell_text(text: pl.Series, number: pl.Series) -> pl.Series:
@@ -194,4 +210,6 @@ def _table(
                 "are column names. Put quotes around a cell that holds the separator."
             )
     rows = pl.DataFrame({name: cells for name, cells in zip(names, grid, strict=True) if name})
-    return Table(path, rows[kept], lambda row: place(kept[row]), header is not None, only_text=True)
+    unbroken = len(kept) and kept[-1] - kept[0] + 1 == len(kept)
+    rows = rows.slice(kept[0], len(kept)) if unbroken else rows[kept]  # A slice copies nothing.
+    return Table(path, rows, lambda row: place(kept[row]), header is not None, only_text=True)

@@ -1,12 +1,14 @@
 """Opening a user's file, within limits that no honest file comes near."""
 
 import logging
+import re
 import zipfile
 from pathlib import Path
 
 from nerfwatch.errors import NerfwatchError
 
 MEGABYTE = 2**20
+BATCH_BYTES = 4 * MEGABYTE
 MAX_FILE_BYTES = 1024 * MEGABYTE
 MAX_UNPACKED_BYTES = 2048 * MEGABYTE
 MAX_CELLS = 200_000_000
@@ -69,6 +71,8 @@ def read_text(path: Path) -> str:
     # Valid UTF-8 must always be read as such, which statistical detectors do not promise.
     decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"])
     text = decoded.unicode_markup or ""
+    if fence := re.match(r"```\w*", text):  # As copied from a chat or a README.
+        text = text[fence.end() :].rstrip().removesuffix("```")
     if "\0" in text:
         raise NerfwatchError(f"{path}: this is not a text file. Save it as UTF-8.")
     if not text or text.isspace():

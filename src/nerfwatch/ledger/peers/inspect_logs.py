@@ -30,8 +30,8 @@ FAILURES = {
 def is_log(path: Path) -> bool:
     if path.suffix.lower() != ".json":
         return path.suffix.lower() == ".eval"
-    with path.open("rb") as file:
-        return bool(re.match(rb'\s*\{[^{\[]*"eval"\s*:\s*\{', file.read(4096)))
+    data = path.read_bytes()
+    return all(re.search(rb'"%b"\s*:\s*\{' % key, data) for key in (b"eval", b"dataset"))
 
 
 def read(path: Path) -> list[Row]:

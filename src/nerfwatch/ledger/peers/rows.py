@@ -43,12 +43,16 @@ def grades(path: Path, scores: Sequence[Mapping[str, object]]) -> list[bool | No
     """Each sample's grade under the first score that only passes or fails. None if unscored."""
     names = list(dict.fromkeys(name for sample in scores for name in sample))
     for name in names:
-        marks = [str(sample.get(name)).lower() for sample in scores]
+        marks = [_mark(sample.get(name)) for sample in scores]
         if set() < set(marks) - {"none", "nan"} <= GRADES.keys():
             return [GRADES.get(mark) for mark in marks]
-    if any(str(mark).lower() not in ("none", "nan") for each in scores for mark in each.values()):
+    if any(_mark(mark) not in ("none", "nan") for each in scores for mark in each.values()):
         raise NerfwatchError(
             f"{path}: none of its scores ({', '.join(names)}) is a pass or a fail. Score it with "
             "one that is, or write a table with a column correct."
         )
     return [None] * len(scores)
+
+
+def _mark(score: object) -> str:
+    return str(float(score) if isinstance(score, float) else score).lower()
