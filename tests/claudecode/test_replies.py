@@ -10,6 +10,7 @@ from claudecode.messages_api import Answer, Failure, MessagesApi, plan_headers, 
 from nerfwatch.errors import RunStopped
 from nerfwatch.providers.claudecode import ClaudeCode
 from nerfwatch.providers.claudecode.binary import OLDEST
+from nerfwatch.providers.connect import most_tokens
 from nerfwatch.providers.provider import CallFailed, Meter, Usage
 
 THINKING = ("thinking", "Let me see.")
@@ -82,7 +83,7 @@ def ask_each(provider, messages_api, replies):
 
     messages_api.respond = respond
     outcomes = dict(zip(replies, asyncio.run(ask_all()), strict=True))
-    most = provider.most_tokens(0).output_tokens
+    most = most_tokens(provider._arm, []).output_tokens
     for name, reply in replies.items():
         if isinstance(reply, Answer):
             sent = [r.body["max_tokens"] for r in messages_api.requests if name in r.texts]

@@ -8,8 +8,9 @@ import pytest
 from claudecode.fixtures import KEY, MODEL, STORED_TOKEN, TOKEN, arm, ask, store_login
 
 from nerfwatch.errors import NerfwatchError
-from nerfwatch.providers.claudecode import ClaudeCode, machine_context
+from nerfwatch.providers.claudecode import ClaudeCode
 from nerfwatch.providers.claudecode.isolation import SWITCHES, own_folder
+from nerfwatch.providers.connect import most_tokens
 from nerfwatch.providers.provider import CallFailed
 
 SDK_LINE = "You are a Claude agent, built on Anthropic's Claude Agent SDK."
@@ -92,7 +93,7 @@ def test_the_system_prompt_is_the_chats_or_none_at_all(each_cli, messages_api):
     ask(provider, "Why?")
     sent = [[block["text"] for block in r.body["system"]] for r in messages_api.requests]
     assert sent == [[SDK_LINE, "Be brief."], [SDK_LINE]]
-    most = provider.most_tokens(len("Why?"))
+    most = most_tokens(arm(route="api-key"), [("user", "Why?")])
     assert most.input_tokens > len("".join(messages_api.requests[1].texts))
 
 
@@ -127,7 +128,7 @@ def test_the_context_follows_the_account_and_gives_nothing_away(
     first = ClaudeCode(arm())
     context = ask(first).context
     assert "ada@example.com" in "".join(messages_api.requests[0].texts)
-    assert machine_context(arm()) == first.machine_context
+    assert ClaudeCode(arm()).machine_context == first.machine_context
     store_login(email="grace@example.com")
     second = ClaudeCode(arm())
     assert ask(second).context != context
@@ -141,9 +142,9 @@ def test_a_cli_that_describes_the_machine_has_that_recorded(newest_cli, monkeypa
     monkeypatch.delitem(SWITCHES, "CLAUDE_CODE_DISABLE_CURRENT_DATE")
     # These zones are over a day apart, so their dates always differ.
     monkeypatch.setitem(SWITCHES, "TZ", "Pacific/Kiritimati")
-    facts = machine_context(arm())
+    facts = ClaudeCode(arm()).machine_context
     monkeypatch.setitem(SWITCHES, "TZ", "Pacific/Pago_Pago")
-    assert machine_context(arm()) == facts
+    assert ClaudeCode(arm()).machine_context == facts
     assert {"platform", "kernel", "working directory (hashed)"} <= set(facts)
     assert "nerfwatch" not in json.dumps(facts)
 

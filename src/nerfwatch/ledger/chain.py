@@ -40,6 +40,7 @@ def whole_lines(path: Path) -> Iterator[bytes]:
 def checked_lines(path: Path) -> Iterator[bytes]:
     previous = b""
     for number, line in enumerate(whole_lines(path), 1):
+        line = line.replace(b"\r\n", b"\n")  # As git may check out a stored baseline.
         if line[-_TAIL:] != _tail(line[:-_TAIL], previous):
             raise Tampered(f"{path}, line {number}", "a line was edited, moved or removed")
         yield (previous := line)

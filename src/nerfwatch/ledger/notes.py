@@ -31,3 +31,9 @@ def watch_runs(runs: Sequence[Run]) -> list[Run]:
     """The daily runs that count: those since the latest baseline began."""
     start = max((i for i, run in enumerate(runs) if run.header.get("new_baseline")), default=0)
     return standing(runs[start:], "watch")
+
+
+def grader_version(run: Run, runs: Sequence[Run]) -> int:
+    """The version that gave the run's current grades."""
+    again = [later for later in standing(runs, "regrade") if run.id in later.header["runs"]]
+    return int((again[-1] if again else run).header["grader_version"])

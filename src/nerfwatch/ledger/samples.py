@@ -9,7 +9,7 @@ import polars as pl
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.ledger.chain import whole_lines
-from nerfwatch.ledger.notes import standing, watch_runs
+from nerfwatch.ledger.notes import grader_version, standing, watch_runs
 from nerfwatch.ledger.results import read_results
 from nerfwatch.ledger.store import Ledger, Run, read_run
 from nerfwatch.ledger.tidy import COLUMNS, tidy
@@ -61,8 +61,9 @@ def samples_of(runs: Sequence[Run], later: Sequence[Run] = ()) -> pl.DataFrame:
     """
     if not runs:
         return tidy(pl.DataFrame(schema=COLUMNS))
-    samples = pl.concat(_samples(run) for run in runs)
-    if regradings := standing(later, "regrade"):
+    notes = [run for run in later if "reason" in run.header]
+    samples = pl.concat(_samples(run, grader_version(run, notes)) for run in runs)
+    if regradings := standing(notes, "regrade"):
         grades = pl.concat(_scan(run, "grade", {"of": pl.String}) for run in regradings)
         keys = ["of", *SLOT]
         newest = grades.unique(keys, keep="last").select(*keys, *_GRADE)
@@ -70,12 +71,14 @@ def samples_of(runs: Sequence[Run], later: Sequence[Run] = ()) -> pl.DataFrame:
     return tidy(samples.select(*COLUMNS).collect())
 
 
-def _samples(run: Run) -> pl.LazyFrame:
+def _samples(run: Run, grader: int) -> pl.LazyFrame:
     day = run.header.get("day")
-    harness = {name: arm["harness"] for name, arm in run.header["arms"].items()}
+    harness = {name: f"{arm['harness']}-{grader}" for name, arm in run.header["arms"].items()}
     samples = _scan(run, "sample", {})
     # A failed call is asked again when its run resumes, and the newer sample replaces it.
     replaced = (pl.col("outcome") == "error") & ~pl.struct(SLOT).is_last_distinct()
+    # Rounds below 1 are copies from a stored baseline, which fresh samples replace.
+    replaced |= (pl.col("round") < 1) & (pl.col("round").max().over("arm") >= 1)
     return samples.filter(~replaced).with_columns(
         of=pl.lit(run.id),
         run=pl.lit(date.fromisoformat(day)) if day else pl.col("round").cast(pl.Int64),

@@ -39,8 +39,13 @@ class Arm(BaseModel):
         return self.model.partition("/")[2]
 
     @property
+    def paid_by(self) -> str | None:
+        """The route, for the one provider that has a choice of them."""
+        return (self.route or "subscription") if self.provider == "claudecode" else None
+
+    @property
     def on_subscription(self) -> bool:
-        return self.provider == "claudecode" and self.route != "api-key"
+        return self.paid_by == "subscription"
 
     def settings(self) -> dict[str, Any]:
         """All that decides what is sent. A new price or key does not make a new arm."""

@@ -40,6 +40,7 @@ class InspectModel:
     """Calls Inspect's provider directly, below its retries, cache and transcript."""
 
     harness: Mapping[str, object] = {}
+    machine_context: Mapping[str, str] = {}
 
     def __init__(self, arm: Arm) -> None:
         # Its warnings are about dropped settings, which `check` turns into errors.

@@ -62,6 +62,10 @@ class Provider(Protocol):
     def harness(self) -> Mapping[str, object]:
         """What shapes the request besides the arm's settings. Published: no path or secret."""
 
+    @property
+    def machine_context(self) -> Mapping[str, str]:
+        """What the provider tells the model about this machine. Published too."""
+
     async def ask(self, chat: Chat) -> Reply:
         """Make one attempt. The runner retries, and cancels a call that takes too long."""
 

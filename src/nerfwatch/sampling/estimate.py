@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from nerfwatch.errors import NerfwatchError
@@ -13,6 +13,7 @@ from nerfwatch.providers.arm import Arm
 from nerfwatch.providers.provider import Chat, Usage
 from nerfwatch.sampling.budget import Amount, Tariff
 from nerfwatch.sampling.job import JUDGE, Call, Job
+from nerfwatch.sampling.meters import tokens_per_point
 
 _CHARACTERS_A_TOKEN = 4
 # Guesses at a reply's output tokens, for an arm that the ledger has not seen.
@@ -33,6 +34,7 @@ class ArmEstimate:
 @dataclass(frozen=True)
 class Estimate:
     arms: tuple[ArmEstimate, ...]
+    tokens_per_point: float | None  # Of a subscription's weekly meter, once it has been learnt.
 
     @property
     def calls(self) -> int:
@@ -45,6 +47,15 @@ class Estimate:
     @property
     def ceiling(self) -> Amount:
         return sum((arm.ceiling for arm in self.arms), Amount())
+
+    def in_words(self, amount: Amount) -> str:
+        """Dollars, and for a subscription output tokens and meter points."""
+        if not amount.tokens:
+            return money(amount.dollars)
+        words = f"{amount.tokens:,} output tokens"
+        if self.tokens_per_point:
+            words += f" ({amount.tokens / self.tokens_per_point:.2g} points of the weekly meter)"
+        return f"{money(amount.dollars)} and {words}" if amount.dollars else words
 
     def cap(self, headroom: float = 1.0, reserves: int = 1) -> Amount:
         """A cap for `headroom` times the expected use, and for the last calls' reserves."""
@@ -75,15 +86,18 @@ class Estimate:
         )
 
 
-def estimate(job: Job, calls: Sequence[Call], now: datetime) -> Estimate:
+def estimate(job: Job, calls: Sequence[Call], runs: Sequence[Run], now: datetime) -> Estimate:
+    """What `calls` should cost, going by the lengths and meter readings in `runs`."""
     arms = job.everyone()
+    job = replace(job, lengths=_measured_lengths(runs, arms) | dict(job.lengths))
     chats: dict[str, list[Chat]] = {name: [] for name in arms}
     for call in calls:
         chats[call.arm].append(job.chat(call))
         if call.question.grader == "rubric":
             reply = "." * round(_length(job, call.arm, arms[call.arm]) * _CHARACTERS_A_TOKEN)
             chats[JUDGE].append(judge_chat(call, reply))
-    return Estimate(tuple(_arm(job, name, arms[name], chats[name], now) for name in arms))
+    each = tuple(_arm(job, name, arms[name], chats[name], now) for name in arms)
+    return Estimate(each, tokens_per_point(runs))
 
 
 def judge_chat(call: Call, reply: str) -> Chat:
@@ -107,7 +121,7 @@ def _length(job: Job, name: str, arm: Arm) -> float:
     return min(job.lengths.get(name, guess), arm.max_tokens)
 
 
-def measured_lengths(runs: Sequence[Run], arms: Mapping[str, Arm]) -> dict[str, float]:
+def _measured_lengths(runs: Sequence[Run], arms: Mapping[str, Arm]) -> dict[str, float]:
     """Each arm's mean output tokens in the latest run that used its model at its effort."""
     lengths: dict[str, float] = {}
     for name, arm in arms.items():

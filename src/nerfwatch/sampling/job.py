@@ -23,10 +23,14 @@ def utc_now() -> datetime:
     return datetime.now(UTC)
 
 
-class Limits(BaseModel):
-    """The `[limits]` table of a study."""
+class Table(BaseModel):
+    """Settings, in which a mistyped key is an error."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Limits(Table):
+    """The `[limits]` table of a study."""
 
     concurrency: int = Field(default=8, ge=1, le=1000)
     timeout: float = Field(default=600, gt=0)
@@ -59,8 +63,8 @@ class Job:
     max_spend: float
     limits: Limits = field(default_factory=Limits)
     judge: Arm | None = None
-    # The id that each arm has answered under so far, and its mean output tokens, where known.
-    served: Mapping[str, str] = field(default_factory=dict)
+    served: Mapping[str, str] = field(default_factory=dict)  # The id each arm has answered under.
+    # An arm's mean output tokens, where the caller knows better than its latest run.
     lengths: Mapping[str, float] = field(default_factory=dict)
 
     def everyone(self) -> dict[str, Arm]:

@@ -6,19 +6,20 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 
 from nerfwatch.files import content_hash
-from nerfwatch.grading import GRADER_VERSION
+from nerfwatch.grading import GRADER_VERSION, instruction
 from nerfwatch.ledger.chain import Record
 from nerfwatch.ledger.notes import standing
 from nerfwatch.ledger.store import Ledger
 from nerfwatch.ledger.writer import RunWriter
 from nerfwatch.providers.arm import Arm
 from nerfwatch.providers.connect import connect
-from nerfwatch.providers.provider import Provider
+from nerfwatch.providers.provider import Chat, Provider
 from nerfwatch.providers.secrets import scrubber
 from nerfwatch.questions import questions_hash
 from nerfwatch.sampling.budget import Amount, Budget, Tariff
 from nerfwatch.sampling.buyer import Buyer
-from nerfwatch.sampling.job import Clock, Job
+from nerfwatch.sampling.job import Call, Clock, Job
+from nerfwatch.sampling.meters import latest_meters
 from nerfwatch.sampling.runner import Runner
 from nerfwatch.sampling.sampler import Sampler
 
@@ -38,7 +39,7 @@ def open_run(ledger: Ledger, kind: str, job: Job, plan: Record, clock: Clock) ->
         loop = stack.enter_context(asyncio.Runner())
         providers: dict[str, Provider] = {}
         for name, arm in arms.items():
-            providers[name] = loop.run(connect(arm))
+            providers[name] = loop.run(connect(arm, _chats(job, name)))
             stack.callback(_close, loop, providers[name])
         header = _header(job, plan, providers, tariffs)
         stack.enter_context(ledger.exclusive(header["identity"][:16]))
@@ -47,7 +48,14 @@ def open_run(ledger: Ledger, kind: str, job: Job, plan: Record, clock: Clock) ->
         budget = Budget(cap, Amount(writer.spend, writer.plan_tokens))
         scrub = scrubber(arms.values())
         buyer = Buyer(providers, tariffs, budget, writer, job.limits.timeout, scrub)
-        yield Runner(loop, Sampler(job, writer, buyer, tariffs, clock, scrub), buyer, budget)
+        sampler = Sampler(job, writer, buyer, tariffs, clock, scrub)
+        if any(arm.on_subscription for arm in arms.values()):
+            sampler.heed(latest_meters(ledger.runs()))
+        yield Runner(loop, sampler, buyer, budget)
+
+
+def _chats(job: Job, arm: str) -> Iterator[Chat]:
+    return (job.chat(Call(arm, question)) for question in job.questions if arm in job.arms)
 
 
 def _close(loop: asyncio.Runner, provider: Provider) -> None:
@@ -74,10 +82,15 @@ def _header(
     job: Job, plan: Record, providers: Mapping[str, Provider], tariffs: Mapping[str, Tariff]
 ) -> Record:
     arms: dict[str, Record] = {}
+    instructions = sorted({instruction(q.grader or "", q.choices or None) for q in job.questions})
     for name, tariff in tariffs.items():
         sent = public_settings(tariff.arm) | dict(providers[name].harness)
-        harness = content_hash({key: value for key, value in sent.items() if key != "model"})[:16]
-        arms[name] = sent | {"harness": harness, "price": tariff.price and asdict(tariff.price)}
+        shaping = {key: value for key, value in sent.items() if key != "model"}
+        arms[name] = sent | {
+            "harness": content_hash([shaping, instructions])[:16],
+            "machine": dict(providers[name].machine_context),
+            "price": tariff.price and asdict(tariff.price),
+        }
     grading = {
         "questions": questions_hash(job.questions),
         "grader_version": GRADER_VERSION,
@@ -86,4 +99,6 @@ def _header(
     }
     sent_by = {name: [arm["model"], arm["harness"]] for name, arm in arms.items()}
     identity = content_hash([plan, sent_by, grading])
-    return plan | grading | {"identity": identity, "arms": arms, "max_spend": job.max_spend}
+    harness = content_hash([sent_by, GRADER_VERSION])[:16]
+    hashes = {"identity": identity, "harness": harness}
+    return plan | grading | hashes | {"arms": arms, "max_spend": job.max_spend}

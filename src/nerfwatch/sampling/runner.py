@@ -8,9 +8,9 @@ from nerfwatch.errors import NerfwatchError, RunStopped
 from nerfwatch.ledger.chain import Record
 from nerfwatch.ledger.store import Run, read_run
 from nerfwatch.ledger.tidy import Outcome
-from nerfwatch.sampling.budget import Budget
+from nerfwatch.sampling.budget import Amount, Budget
 from nerfwatch.sampling.buyer import Buyer, Stop
-from nerfwatch.sampling.estimate import estimate, money
+from nerfwatch.sampling.estimate import estimate
 from nerfwatch.sampling.job import Call
 from nerfwatch.sampling.progress import RunProgress, say
 from nerfwatch.sampling.sampler import Sampler
@@ -51,21 +51,28 @@ class Runner:
             say(f"Resuming run {self.writer.id}: {len(calls) - len(left)} samples are on record.")
         if not left:
             return
-        likely = estimate(self._sampler.job, left, self._sampler.clock())
-        likely.check_fits(self._budget.cap, self._budget.spent)
-        tokens = f" and {likely.expected.tokens:,} output tokens" if likely.expected.tokens else ""
+        likely = estimate(self._sampler.job, left, self.writer.ledger.runs(), self._sampler.clock())
+        cap = self._budget.cap
+        likely.check_fits(cap, self._budget.spent)
+        shown = Amount(
+            cap.dollars if likely.expected.dollars or not likely.expected.tokens else 0,
+            cap.tokens if likely.expected.tokens else 0,
+        )
         say(
-            f"{len(left)} calls should cost about {money(likely.expected.dollars)}{tokens}. "
-            f"The cap is {money(self._budget.cap.dollars)}."
+            f"{len(left)} calls should cost about {likely.in_words(likely.expected)}. "
+            f"The cap is {likely.in_words(shown)}."
         )
 
     def ask(
-        self, calls: Sequence[Call], until: Callable[[Call, Record], bool] | None = None
+        self,
+        calls: Sequence[Call],
+        until: Callable[[Call, Record], bool] | None = None,
+        wanted: Callable[[Call], bool] = lambda call: True,
     ) -> list[Record]:
         """The samples for `calls`, in their order. Those on record are not bought again.
 
-        `until` sees each sample as it arrives, and returns true when no more are needed. Samples
-        are missing from the result if the run stopped first.
+        `until` sees each sample as it arrives, and returns true when no more are needed.
+        `wanted` is asked just before each call. Samples that were not taken are left out.
         """
         self._buyer.carry_on()
         recorded = self._sampler.recorded
@@ -81,9 +88,10 @@ class Runner:
             else:
                 left.append(call)
         # Calls that failed before go last, so that they cannot keep the others from being made.
-        left.sort(key=lambda call: call.slot in recorded)
+        if until is None:
+            left.sort(key=lambda call: call.slot in recorded)
         with RunProgress(len(calls), len(calls) - len(left)) as progress:
-            self._loop.run(self._work_through(iter(left), arrived, progress))
+            self._loop.run(self._work_through(filter(wanted, left), arrived, progress))
         return [recorded[call.slot] for call in calls if call.slot in recorded]
 
     async def _work_through(

@@ -12,9 +12,10 @@ from nerfwatch.ledger.tidy import Outcome
 from nerfwatch.ledger.writer import RunWriter, private_records, timestamp
 from nerfwatch.providers.provider import CallFailed, Meter, Reply, Usage
 from nerfwatch.sampling.budget import Tariff
-from nerfwatch.sampling.buyer import Buyer, Purchase
+from nerfwatch.sampling.buyer import Buyer, Purchase, Stop
 from nerfwatch.sampling.estimate import judge_chat
 from nerfwatch.sampling.job import JUDGE, Call, Clock, Job, Slot
+from nerfwatch.sampling.meters import held_back
 from nerfwatch.sampling.scoring import Marker, Score, limit_broken, screen
 
 # These can take seconds on a hostile reply, and would hold up every call in flight.
@@ -47,6 +48,10 @@ class Sampler:
             if not self._scored(slot := slot_of(kept))
         }
 
+    def heed(self, meters: Record) -> None:
+        if why := held_back(meters, self.job.limits, self.clock()):
+            self._buyer.stop(Stop.METERS, why)
+
     def has(self, call: Call) -> bool:
         """Whether the call's sample is on record. A failed call bought nothing, so it is not."""
         return self._scored(call.slot)
@@ -59,7 +64,7 @@ class Sampler:
         purchase = self._unscored.get(call.slot) or await self._buy(call)
         if purchase is None:
             return None
-        facts: Record = {"cost": purchase.cost}
+        facts: Record = {"cost": purchase.cost, "route": self.job.arms[call.arm].paid_by}
         if isinstance(purchase.result, CallFailed):
             score: Score | None = Score(Outcome.ERROR, reason=purchase.result.reason)
         else:
@@ -77,6 +82,7 @@ class Sampler:
         }
         self.writer.append("sample", sample)
         self.recorded[call.slot] = sample
+        self.heed(facts.get("meters") or {})
         return sample
 
     async def _buy(self, call: Call) -> Purchase | None:
@@ -96,6 +102,8 @@ class Sampler:
         if reply.usage:
             facts |= vars(reply.usage)
             facts["uncached_cost"] = tariff.price and tariff.price.uncached_cost(reply.usage)
+        if reply.meters:
+            facts["meters"] = {name: vars(meter) for name, meter in reply.meters.items()}
         return facts | {"latency": round(latency, 4), "context": reply.context}
 
     async def _score(self, call: Call, reply: Reply, facts: Record) -> Score | None:

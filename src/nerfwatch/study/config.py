@@ -6,19 +6,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.providers.arm import Arm, Dollars
-from nerfwatch.sampling.job import Limits
+from nerfwatch.sampling.job import Limits, Table
+from nerfwatch.study.watch_table import WatchTable
 from nerfwatch.tables.source import read_text
 
 CONFIG = "nerfwatch.toml"
 Model = TypeVar("Model", bound=BaseModel)
-
-
-class Table(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 class ArmTable(Arm):
@@ -28,17 +25,11 @@ class ArmTable(Arm):
 
 class CompareTable(Table):
     max_spend: Dollars = 1.0
-    rule: Literal["fixed"] = "fixed"
+    rule: Literal["sequential", "fixed"] = "sequential"
     max_drop: float | None = Field(default=None, gt=0, le=100)
     max_cost_increase: float = Field(default=25.0, ge=0)
+    repeats: int = Field(default=1, ge=1, le=1000)
     seed: int = 0
-
-
-class WatchTable(Table):
-    arm: str
-    control: str | None = None
-    control_questions: int = Field(default=20, ge=1)
-    max_spend: Dollars | None = None  # A day. Unless set, `lock` takes it from the estimate.
 
 
 class Config(Table):
@@ -47,7 +38,7 @@ class Config(Table):
     grader: str | None = None
     judge: str | None = None
     price: tuple[Dollars, Dollars] | None = None  # For models with no known price.
-    arms: dict[str, ArmTable] = {}
+    arms: dict[str, ArmTable] = Field(default_factory=dict)
     limits: Limits = Limits()
     compare: CompareTable = CompareTable()
     watch: WatchTable | None = None

@@ -9,7 +9,8 @@ from nerfwatch.files import content_hash
 from nerfwatch.ledger.store import Run
 from nerfwatch.providers.arm import Arm
 from nerfwatch.questions import Question, questions_hash, read_questions
-from nerfwatch.study.config import Table, validated
+from nerfwatch.sampling.job import Table
+from nerfwatch.study.config import validated
 from nerfwatch.study.study import Study
 from nerfwatch.tables.source import read_text
 
@@ -26,6 +27,7 @@ class Lock(Table):
     plan_tokens: int  # A day, on a subscription.
     rates: dict[str, float]  # Samples a day, by question id.
     control_questions: list[str]
+    pins: dict[str, dict[str, str]]  # What was filled in for each arm: a full model id, a version.
 
     def digest(self) -> str:
         return content_hash(self.model_dump())
@@ -35,8 +37,10 @@ def panel_path(study: Study) -> Path:
     return study.ledger.private / "panel.jsonl"
 
 
-def watched_arms(study: Study) -> dict[str, Arm]:
-    return {name: study.arm(name) for name in (study.watch.arm, study.watch.control) if name}
+def watched_arms(study: Study, lock: Lock | None = None) -> dict[str, Arm]:
+    """The watched arm and its control, as configured or as `lock` pinned them."""
+    names, pins = (study.watch.arm, study.watch.control), lock.pins if lock else {}
+    return {name: study.arm(name).model_copy(update=pins.get(name)) for name in names if name}
 
 
 def terms_of(study: Study) -> dict[str, str]:

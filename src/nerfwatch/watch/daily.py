@@ -1,5 +1,6 @@
 """`run`: ask one day's panel."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -12,7 +13,9 @@ from nerfwatch.ledger.writer import seal_run
 from nerfwatch.providers.arm import Arm
 from nerfwatch.sampling.job import Clock, Job, utc_now
 from nerfwatch.sampling.opening import open_run, public_settings
+from nerfwatch.sampling.regrade import regrade_if_outdated
 from nerfwatch.sampling.sampler import first_served
+from nerfwatch.study.deviations import record_deviation
 from nerfwatch.study.lock import locked_panel, watched_arms
 from nerfwatch.study.study import Study
 from nerfwatch.watch.plan import calls_on
@@ -33,8 +36,11 @@ class Day:
         return self.samples >= self.planned
 
 
-def run_day(study: Study, clock: Clock = utc_now) -> Day:
-    """Buy whatever today (UTC) still lacks. A run belongs to the day on which it starts."""
+def run_day(study: Study, clock: Clock = utc_now, override: str | None = None) -> Day:
+    """Buy whatever today (UTC) still lacks. A run belongs to the day on which it starts.
+
+    `override` is a reason to go on although a subscription's meters are over their limits.
+    """
     watch, ledger = study.watch, study.ledger
     with ledger.exclusive("watch"):
         today, runs = clock().date(), ledger.runs()
@@ -50,7 +56,15 @@ def run_day(study: Study, clock: Clock = utc_now) -> Day:
             return done
 
         limits = study.config.limits.model_copy(update={"plan_tokens": lock.plan_tokens})
-        arms = watched_arms(study)
+        if override is not None:
+            record_deviation(
+                study, "Overrode the plan's meter limits for a run.", override, clock()
+            )
+            limits = limits.model_copy(
+                update={"weekly_meter": math.inf, "five_hour_meter": math.inf}
+            )
+        regrade_if_outdated(ledger, watch_runs(runs), panel, clock())
+        arms = watched_arms(study, lock)
         served = _served(watch_runs(runs), arms)
         job = Job(arms, panel, lock.max_spend, limits, study.judge(), served)
         plan = {"day": str(today), "panel": lock.panel}

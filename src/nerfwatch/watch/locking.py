@@ -7,12 +7,21 @@ from datetime import datetime
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.files import write_file
 from nerfwatch.ledger.writer import timestamp, write_note
+from nerfwatch.providers.connect import pinned
 from nerfwatch.questions import questions_hash, write_questions
 from nerfwatch.sampling.budget import Amount
-from nerfwatch.sampling.estimate import Estimate, estimate, measured_lengths, round_up
+from nerfwatch.sampling.estimate import Estimate, estimate, round_up
 from nerfwatch.sampling.job import Job, shuffled
 from nerfwatch.study.deviations import record_deviation
-from nerfwatch.study.lock import LOCK, Lock, panel_path, read_lock, terms_of, watched_arms
+from nerfwatch.study.lock import (
+    LOCK,
+    Lock,
+    changed_terms,
+    panel_path,
+    read_lock,
+    terms_of,
+    watched_arms,
+)
 from nerfwatch.study.study import Study
 from nerfwatch.watch.plan import calls_on
 
@@ -30,7 +39,7 @@ class Locked:
 
 def lock_study(study: Study, now: datetime, reason: str | None = None) -> Locked:
     """Lock the study as it stands. Once it has samples, a change needs a reason."""
-    watch, panel, arms = study.watch, study.questions(), watched_arms(study)
+    watch, panel = study.watch, study.questions()
     with study.ledger.exclusive("watch"):
         runs, old = study.ledger.runs(), read_lock(study)
         digest = questions_hash(panel)
@@ -43,10 +52,10 @@ def lock_study(study: Study, now: datetime, reason: str | None = None) -> Locked
             plan_tokens=0,
             rates={question.id: 1.0 for question in panel},
             control_questions=sorted(controls) if watch.control else [],
+            pins=_pins(study, old),
         )
-        lengths = measured_lengths(runs, arms)
-        job = Job(arms, panel, 0, study.config.limits, study.judge(), lengths=lengths)
-        daily = estimate(job, calls_on(now.date(), watch, draft, panel), now)
+        job = Job(watched_arms(study, draft), panel, 0, study.config.limits, study.judge())
+        daily = estimate(job, calls_on(now.date(), watch, draft, panel), runs, now)
         lock = draft.model_copy(update=_caps(study, daily))
 
         recorded = [run.header for run in runs if run.kind == "lock"]
@@ -72,6 +81,18 @@ def lock_study(study: Study, now: datetime, reason: str | None = None) -> Locked
         write_questions(panel_path(study), panel, canary=f"nerfwatch:{uuid.uuid4()}")
         write_file(study.root / LOCK, lock.model_dump_json(indent=1) + "\n")
     return Locked(lock, daily, new_baseline)
+
+
+def _pins(study: Study, old: Lock | None) -> dict[str, dict[str, str]]:
+    """What pinning fills in for each arm. An arm keeps its pins until its settings change."""
+    changed = changed_terms(study, old) if old else []
+    pins = {}
+    for name, arm in watched_arms(study).items():
+        if old and name in old.pins and f"arm {name}" not in changed:
+            pins[name] = old.pins[name]
+        else:
+            pins[name] = {key: value for key, value in pinned(arm) if value != getattr(arm, key)}
+    return pins
 
 
 def _caps(study: Study, daily: Estimate) -> dict[str, float]:

@@ -7,8 +7,8 @@ from datetime import date
 from nerfwatch.files import content_hash
 from nerfwatch.questions import Question
 from nerfwatch.sampling.job import Call, shuffled
-from nerfwatch.study.config import WatchTable
 from nerfwatch.study.lock import Lock
+from nerfwatch.study.watch_table import WatchTable
 
 
 def calls_on(day: date, watch: WatchTable, lock: Lock, panel: Sequence[Question]) -> list[Call]:

@@ -1,14 +1,17 @@
 """`status`: a study's verdict, with what the study itself has to disclose."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from nerfwatch.files import content_hash
 from nerfwatch.ledger.notes import Deviation, deviations, watch_runs
-from nerfwatch.ledger.samples import read_files, samples_of
+from nerfwatch.ledger.results import read_many
+from nerfwatch.ledger.samples import samples_of
 from nerfwatch.ledger.store import Run
 from nerfwatch.ledger.writer import RunWriter
 from nerfwatch.study.study import Study
@@ -23,6 +26,12 @@ class StudyStatus:
     status: Status | None  # None until the current baseline has a sample.
     days_since_run: int | None  # Since the last run that got a reply from the arm.
     deviations: list[Deviation]
+    samples: pl.DataFrame = field(compare=False)
+    # Each is a list of sentences, to be shown as they are.
+    registration: list[str] = field(default_factory=list)
+    validation: list[str] = field(default_factory=list)
+    blind_spots: list[str] = field(default_factory=list)  # What validation could not detect.
+    audit: list[str] = field(default_factory=list)
 
     @property
     def verdict(self) -> str:
@@ -33,7 +42,8 @@ class StudyStatus:
         return (self.days_since_run or 0) > STALE_AFTER_DAYS
 
     def as_json(self) -> dict[str, Any]:
-        fields = asdict(self)
+        fields = asdict(replace(self, samples=self.samples.clear()))
+        del fields["samples"]
         status = fields.pop("status") or {"verdict": self.verdict, "alarm_run": None, "windows": []}
         return status | fields | {"stale": self.stale}
 
@@ -42,16 +52,17 @@ def study_status(study: Study, today: date, arm: str | None = None) -> StudyStat
     watch, runs = study.watch, study.ledger.runs()
     samples = samples_of(watch_runs(runs), runs)
     if not len(samples.filter(arm=watch.arm)):
-        return StudyStatus(None, None, deviations(runs))
+        return StudyStatus(None, None, deviations(runs), samples)
     status = monitor(samples, **_settings(study, samples["arm"].unique().to_list(), arm))
     own = samples.filter(arm=status.arm)
     last = own.filter(own["outcome"] != "error")["run"].max() or own["run"].min()
     assert isinstance(last, date)
-    return StudyStatus(status, (today - last).days, deviations(runs))
+    return StudyStatus(status, (today - last).days, deviations(runs), samples)
 
 
 def files_status(paths: Sequence[Path], arm: str | None, control: str | None) -> StudyStatus:
-    return StudyStatus(monitor(read_files(paths), arm, control), None, [])
+    samples = read_many(paths)
+    return StudyStatus(monitor(samples, arm, control), None, [], samples)
 
 
 def record_verdict(study: Study, writer: RunWriter) -> None:

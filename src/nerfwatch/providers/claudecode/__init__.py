@@ -2,6 +2,6 @@
 
 from nerfwatch.providers.claudecode.access import login
 from nerfwatch.providers.claudecode.binary import install
-from nerfwatch.providers.claudecode.model import ClaudeCode, machine_context, pin
+from nerfwatch.providers.claudecode.model import ClaudeCode, pin
 
-__all__ = ["ClaudeCode", "install", "login", "machine_context", "pin"]
+__all__ = ["ClaudeCode", "install", "login", "pin"]

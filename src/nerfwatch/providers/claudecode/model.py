@@ -16,11 +16,9 @@ from nerfwatch.providers.claudecode.call import Command, start
 from nerfwatch.providers.claudecode.isolation import NETWORK, SWITCHES, inherited
 from nerfwatch.providers.claudecode.outcome import overage, reply_of
 from nerfwatch.providers.claudecode.rehearsal import Rehearsal, rehearse
-from nerfwatch.providers.provider import CallFailed, Chat, Reply, Usage
+from nerfwatch.providers.provider import CallFailed, Chat, Reply
 
 _EFFORTS = [effort for effort in get_args(Effort) if effort not in ("none", "minimal")]
-# For the markup between messages, and for the note with which the CLI opens an extra turn.
-_FRAMING_TOKENS = 300
 
 
 class ClaudeCode:
@@ -47,14 +45,6 @@ class ClaudeCode:
     def machine_context(self) -> dict[str, str]:
         """The facts behind each reply's `context`."""
         return dict(self._rehearsal.facts)
-
-    def most_tokens(self, input_tokens: int) -> Usage:
-        added = self._rehearsal.added_bytes + len(self._arm.system or "") + _FRAMING_TOKENS
-        sent, reply = input_tokens + added, self._arm.max_tokens
-        if self._command.access.route == "api-key":
-            return Usage(sent, reply)
-        # The CLI is ended as it starts an extra turn, but that request may already have left.
-        return Usage(2 * sent + reply, 2 * reply)
 
     def check_chat(self, chat: Chat) -> None:
         """Refuse a chat that the CLI cannot send as it is."""
@@ -96,11 +86,6 @@ def pin(arm: Arm) -> Arm:
             "route": command.access.route,
         }
     )
-
-
-def machine_context(arm: Arm) -> dict[str, str]:
-    """What the CLI tells the model about this machine, with anything private hashed."""
-    return ClaudeCode(arm).machine_context
 
 
 def _prepare(arm: Arm) -> tuple[Command, Rehearsal]:

@@ -42,8 +42,7 @@ class Rehearsal:
     model: str  # The full id, if an alias was asked for.
     effort: str | None
     thinking: Mapping[str, object] | None
-    added_bytes: int  # Of the CLI's own text.
-    facts: Mapping[str, str]  # What that text says about the machine. Safe to publish.
+    facts: Mapping[str, str]  # What the CLI's own text says about the machine. Safe to publish.
 
 
 def rehearse(command: Command) -> Rehearsal:
@@ -72,8 +71,7 @@ def rehearse(command: Command) -> Rehearsal:
         raise NerfwatchError(
             f"claudecode/{model} is given {budget} tokens to think. Set max_tokens above that."
         )
-    text = "\n".join(added)
-    return Rehearsal(model, effort, thinking, len(text.encode()), _facts(text, body))
+    return Rehearsal(model, effort, thinking, _facts("\n".join(added), body))
 
 
 def _texts(content: str | list[dict[str, Any]]) -> list[str]:
