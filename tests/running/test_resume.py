@@ -66,7 +66,7 @@ def test_an_outage_ends_inconclusive_and_resumes_when_it_is_over(cli, server, no
     command = f"compare {GOOD} {OTHER} {TERMS} --json"
     result = cli(command)
     assert (result.code, result.json["verdict"]) == (3, "inconclusive")
-    assert "in a row" in result.json["stopped"]
+    assert "in a row" in result.json["notes"][0]
     server.script = right
     assert cli(command).json["calls"] == 120
     assert sum(answer.status == 200 for answer in server.answers) == 120

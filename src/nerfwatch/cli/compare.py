@@ -1,39 +1,64 @@
-"""`compare`, `estimate` and `power`."""
+"""`compare`, `estimate` and `baseline`."""
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from nerfwatch.cli import options as o
 from nerfwatch.cli.options import option
-from nerfwatch.cli.output import exit_status, show, show_json, show_table
+from nerfwatch.cli.output import show, show_json, show_table
+from nerfwatch.cli.verdicts import show_gate
 from nerfwatch.errors import NerfwatchError
 
 if TYPE_CHECKING:
-    from nerfwatch.gate.comparison import Gate
+    from nerfwatch.providers.arm import Arm
     from nerfwatch.sampling.estimate import Estimate
+    from nerfwatch.study.study import Study
 
 app = typer.Typer()
-PromptFile = Annotated[Path | None, option("A prompt template, with {{question}}.", "FILE")]
+Prompt = Annotated[Path | None, option("Its prompt template, with {{question}}.", "FILE")]
+System = Annotated[Path | None, option("Its system prompt.", "FILE")]
+Sources = Annotated[list[str] | None, option("Its program's source files. Repeatable.", "GLOB")]
+_HELP = {
+    "compare": "Ask baseline, candidate and baseline again, and give a verdict.",
+    "estimate": "Say what that comparison would cost. Calls no model.",
+    "baseline": "Record a baseline in the --stored file, for later comparisons to use.",
+}
 
 
+# The three commands take the same options, so that one command line serves for all of them.
 def compare(
     context: typer.Context,
-    baseline: Annotated[str, typer.Argument(help="A model, or an arm of the study or files.")],
-    candidate: Annotated[str, typer.Argument(help="The same, for what may replace it.")],
+    names: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="BASELINE CANDIDATE...", help="Models, programs, or arms of a study or files."
+        ),
+    ],
     questions: o.Questions = None,
     grader: o.Grader = None,
     columns: o.Columns = None,
     judge: o.Judge = None,
     max_spend: o.MaxSpend = None,
     prices: o.Prices = None,
-    rule: Annotated[str | None, option("fixed.", "RULE")] = None,
+    rule: Annotated[str | None, option("sequential (the default) or fixed.", "RULE")] = None,
     max_drop: Annotated[float | None, option("The drop that a pass rules out.", "POINTS")] = None,
     max_cost_increase: Annotated[float | None, option("The rise that fails.", "PERCENT")] = None,
-    baseline_prompt: PromptFile = None,
-    candidate_prompt: PromptFile = None,
+    repeats: Annotated[int | None, option("Samples a question in each round.", "N")] = None,
+    stored: Annotated[Path | None, option("The stored baseline.", "FILE")] = None,
+    baseline_prompt: Prompt = None,
+    baseline_system: System = None,
+    baseline_effort: o.Effort = None,
+    baseline_url: o.BaseUrl = None,
+    baseline_source: Sources = None,
+    candidate_prompt: Prompt = None,
+    candidate_system: System = None,
+    candidate_effort: o.Effort = None,
+    candidate_url: o.BaseUrl = None,
+    candidate_source: Sources = None,
+    effort: o.Effort = None,
     max_tokens: o.MaxTokens = None,
     temperature: o.Temperature = None,
     base_url: o.BaseUrl = None,
@@ -43,123 +68,99 @@ def compare(
     max_latency: Annotated[float | None, option("A slower sample fails.", "SECONDS")] = None,
     seed: Annotated[int | None, option("For the order of the questions.", "N")] = None,
     sources: o.From = None,
+    markdown: Annotated[Path | None, option("Also write a summary here.", "FILE")] = None,
+    junit: Annotated[Path | None, option("Also write JUnit XML here.", "FILE")] = None,
     as_json: o.AsJson = False,
 ) -> None:
-    from nerfwatch.sampling.job import utc_now
-    from nerfwatch.study.config import updated
     from nerfwatch.study.study import read_prompt
 
-    fallback, own_prices = o.split_prices(prices, 2)
+    command = context.info_name
+    if command == "baseline" and (names[1:] or not stored):
+        raise NerfwatchError("Name one arm and a file: nerfwatch baseline ARM --stored FILE")
+    if command != "baseline" and not names[1:]:
+        raise NerfwatchError("Name a baseline and at least one candidate.")
+    if sources and command != "compare":
+        raise NerfwatchError("--from calls no model, and goes with compare alone.")
+    fallback, own_prices = o.split_prices(prices, len(names))
+    limits = {"timeout": timeout, "max_cost": max_cost, "max_latency": max_latency}
+    rules = {"rule": rule, "max_drop": max_drop, "max_cost_increase": max_cost_increase}
     study = o.open_study(
         price=fallback,
         questions=questions and str(questions),
         grader=grader,
         columns=columns,
         judge=judge,
-        limits={
-            "concurrency": concurrency,
-            "timeout": timeout,
-            "max_cost": max_cost,
-            "max_latency": max_latency,
-        },
-        compare={
-            "max_spend": max_spend,
-            "rule": rule,
-            "max_drop": max_drop,
-            "max_cost_increase": max_cost_increase,
-            "seed": seed,
-        },
+        limits=limits | {"concurrency": concurrency},
+        compare=rules | {"max_spend": max_spend, "repeats": repeats, "seed": seed},
     )
     if sources:
-        from nerfwatch.gate.comparison import compare_files
+        from nerfwatch.gate.result import gate_of_files
 
-        raise typer.Exit(show_gate(compare_files(study, sources, baseline, candidate), as_json))
+        gate = gate_of_files(study.config.compare, sources, names)
+        raise typer.Exit(show_gate(gate, as_json, markdown, junit))
 
-    shared = {"max_tokens": max_tokens, "temperature": temperature, "base_url": base_url}
-    prompts = [file and read_prompt(file) for file in (baseline_prompt, candidate_prompt)]
-    arms = [
-        updated(study.arm(name), prompt=prompt, price=price, **shared)
-        for name, prompt, price in zip((baseline, candidate), prompts, own_prices, strict=True)
-    ]
-    names = ("baseline", "candidate") if baseline == candidate else (baseline, candidate)
-    named = dict(zip(names, arms, strict=True))
+    def side(prompt: Path | None, system: Path | None, level: Any, url: Any, files: Any) -> Any:
+        texts = {"prompt": prompt and read_prompt(prompt), "system": system and read_prompt(system)}
+        own = {"effort": level or effort, "base_url": url or base_url, "sources": files or None}
+        return texts | own | {"max_tokens": max_tokens, "temperature": temperature}
+
+    old = side(baseline_prompt, baseline_system, baseline_effort, baseline_url, baseline_source)
+    new = side(
+        candidate_prompt, candidate_system, candidate_effort, candidate_url, candidate_source
+    )
+    settings = [(new if i else old) | {"price": price} for i, price in enumerate(own_prices)]
+    arms = _arms(study, names, settings)
 
     from nerfwatch.gate.comparison import estimate_comparison, run_comparison
-
-    if context.info_name == "estimate":
-        _show_estimate(estimate_comparison(study, named, utc_now()), as_json)
-    else:
-        raise typer.Exit(show_gate(run_comparison(study, named, study.questions()), as_json))
-
-
-app.command(help="Ask baseline, candidate and baseline again, and give a verdict.")(compare)
-app.command("estimate", help="Say what that comparison would cost. Calls no model.")(compare)
-
-
-def show_gate(gate: "Gate", as_json: bool) -> int:
-    from nerfwatch.report.compare_text import notes, sentence
+    from nerfwatch.gate.stored import store_baseline
     from nerfwatch.sampling.estimate import money
+    from nerfwatch.sampling.job import utc_now
 
-    result = gate.result
-    if as_json:
-        disclosed = {"deviations": [asdict(deviation) for deviation in gate.deviations]}
-        show_json(asdict(result) | disclosed | {"stopped": gate.why_short or None})
-        return exit_status(result.verdict)
-    show(sentence(result), *notes(result))
-    if gate.why_short:
-        show(f"{gate.why_short} The same command resumes, with a higher --max-spend if need be.")
-    show(*(f"On record, {deviation}" for deviation in gate.deviations))
-    show(f"{result.calls} calls" + ("." if result.spend is None else f", {money(result.spend)}."))
-    return exit_status(result.verdict)
+    if command == "estimate":
+        _show_estimate(estimate_comparison(study, arms, utc_now()), as_json)
+    elif command == "baseline" and stored:
+        run = store_baseline(study, arms, stored)
+        show(f"Stored in {stored} for {money(run.spend)}. Commit it, and compare with --stored.")
+    else:
+        raise typer.Exit(show_gate(run_comparison(study, arms, stored), as_json, markdown, junit))
+
+
+for _name, _help in _HELP.items():
+    app.command(_name, help=_help)(compare)
+
+
+def _arms(study: "Study", names: list[str], settings: list[dict[str, Any]]) -> dict[str, "Arm"]:
+    from nerfwatch.providers.secrets import scrubber
+    from nerfwatch.study.config import updated
+
+    arms = [updated(study.arm(name), **own) for name, own in zip(names, settings, strict=True)]
+    labels = list(map(scrubber(arms), names))
+    if len(set(labels)) < len(labels):
+        numbered = [f"candidate {i}" for i in range(1, len(names))]
+        labels = ["baseline", *(numbered if numbered[1:] else ["candidate"])]
+    return dict(zip(labels, arms, strict=True))
 
 
 def _show_estimate(likely: "Estimate", as_json: bool) -> None:
-    from nerfwatch.sampling.estimate import money, round_up
+    from nerfwatch.sampling.estimate import round_up
 
-    enough = round_up(likely.cap(headroom=2, reserves=2).dollars)
+    enough, words = round_up(likely.cap(headroom=2, reserves=2).dollars), likely.in_words
     if as_json:
         totals = {"expected": asdict(likely.expected), "ceiling": asdict(likely.ceiling)}
         show_json(asdict(likely) | totals | {"calls": likely.calls, "max_spend": enough})
         return
-    show_table(
-        ["arm", "calls", "output tokens", "expected", "ceiling"],
-        (
-            [
-                arm.arm,
-                arm.calls,
-                f"{arm.output_tokens:,} ({'measured' if arm.measured else 'a guess'})",
-                money(arm.expected.dollars),
-                money(arm.ceiling.dollars),
-            ]
-            for arm in likely.arms
-        ),
-    )
+    rows = [
+        [
+            arm.arm,
+            arm.calls,
+            f"{arm.output_tokens:,} ({'measured' if arm.measured else 'a guess'})",
+            words(arm.expected),
+            words(arm.ceiling),
+        ]
+        for arm in likely.arms
+    ]
+    show_table(["arm", "calls", "output tokens", "expected", "ceiling"], rows)
     show(
-        f"Expect about {money(likely.expected.dollars)}. With every reply at its limit, "
-        f"the ceiling is {money(likely.ceiling.dollars)}. --max-spend {enough:.2f} leaves room."
-    )
-
-
-@app.command()
-def power(
-    n: Annotated[int | None, option("How many questions.", "N")] = None,
-    discordant: Annotated[float, option("The share on which two arms disagree.", "SHARE")] = 0.2,
-    as_json: o.AsJson = False,
-) -> None:
-    """Say how small a drop a comparison can see."""
-    from nerfwatch.stats.power import power
-
-    if n is None:
-        raise NerfwatchError("Say how many questions with --n N.")
-    result = power(n, discordant)
-    if as_json:
-        show_json(asdict(result))
-        return
-    show(
-        f"With {n} questions and {discordant:.0%} of answers disagreeing, a drop of "
-        f"{result.mde:.2f} points is caught 80% of the time."
-    )
-    show_table(
-        ["drop (points)", "caught", "questions to catch it 80% of the time"],
-        ([f"{p.drop:g}", f"{p.chance:.0%}", p.questions_needed] for p in result.curve),
+        f"A full run should cost about {words(likely.expected)}, and at most "
+        f"{words(likely.ceiling)} without retries. --max-spend {enough:.2f} leaves room."
     )

@@ -17,9 +17,9 @@ def demo(
     ),
 ) -> None:
     """Compare a small open model with a quantised copy of itself. Needs no key."""
-    from nerfwatch.cli.compare import show_gate
     from nerfwatch.cli.output import show
+    from nerfwatch.cli.verdicts import show_gate
     from nerfwatch.demo.comparison import run_demo
 
-    show_gate(run_demo(folder), as_json=False)
+    show_gate(run_demo(folder))
     show(f"The study is in {folder}. There, try: nerfwatch reproduce")

@@ -1,5 +1,6 @@
-"""Commands on the ledger: `runs`, `reproduce` and `withdraw`."""
+"""Commands on the ledger: list, check, withdraw, grade again and export."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -35,7 +36,7 @@ def runs() -> None:
 def reproduce() -> None:
     """Check the ledger, and re-derive its stored verdicts offline."""
     from nerfwatch import __version__
-    from nerfwatch.gate import comparison
+    from nerfwatch.gate import result
     from nerfwatch.ledger.notes import deviations, standing
     from nerfwatch.watch import status
 
@@ -45,7 +46,7 @@ def reproduce() -> None:
     days = [(run, stored) for run in standing(found, "watch") if (stored := run.verdict())]
     gates = [(run, stored) for run in standing(found, "compare") if (stored := run.verdict())]
     for run, stored in gates + days[-1:]:
-        rederive = status.rederive if run.kind == "watch" else comparison.rederive
+        rederive = status.rederive if run.kind == "watch" else result.rederive
         if not rederive(found, run, stored):
             raise NerfwatchError(
                 f"Run {run.id} does not give its stored result. It was made by nerfwatch "
@@ -67,3 +68,32 @@ def withdraw(
     from nerfwatch.study.deviations import withdraw
 
     show(f"On record, {withdraw(o.open_study(), run, reason, utc_now())}")
+
+
+@app.command()
+def regrade(
+    reason: o.Reason,
+    questions: o.Questions = None,
+    grader: o.Grader = None,
+    columns: o.Columns = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Grade the latest comparison's replies again, with a better grader or keys. Free."""
+    from nerfwatch.cli.verdicts import show_gate
+    from nerfwatch.gate.result import regrade_latest
+    from nerfwatch.sampling.job import utc_now
+
+    study = o.open_study(questions=questions and str(questions), grader=grader, columns=columns)
+    show_gate(regrade_latest(study, reason, utc_now()), as_json)
+
+
+@app.command()
+def export(
+    out: Annotated[Path, typer.Argument(help="A .csv, .parquet or .eval file.")],
+    sources: o.From = None,
+) -> None:
+    """Write the watch's samples, or else the latest comparison's, for other tools."""
+    from nerfwatch.ledger.export import export
+    from nerfwatch.ledger.results import read_many
+
+    show(*(f"Wrote {path}." for path in export(read_many(sources or [Path()]), out)))

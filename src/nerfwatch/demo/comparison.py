@@ -3,12 +3,13 @@
 from pathlib import Path
 
 import tomli_w
-from nerfwatch.demo.questions import demo_questions
 
 from nerfwatch.demo import local_model
+from nerfwatch.demo.questions import demo_questions
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.files import write_file
-from nerfwatch.gate.comparison import Gate, run_comparison
+from nerfwatch.gate.comparison import run_comparison
+from nerfwatch.gate.result import Gate
 from nerfwatch.questions import write_questions
 from nerfwatch.sampling.progress import say
 from nerfwatch.study.config import CONFIG
@@ -30,4 +31,4 @@ def run_demo(folder: Path) -> Gate:
     write_file(config, _MARK + tomli_w.dumps(table))
     write_questions(folder / "questions.jsonl", demo_questions())
     study = Study.open(folder)
-    return run_comparison(study, {name: study.arm(name) for name in arms}, study.questions())
+    return run_comparison(study, {name: study.arm(name) for name in arms})
