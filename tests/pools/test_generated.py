@@ -89,7 +89,7 @@ def test_every_key_follows_from_its_prompt(difficulty):
 def test_a_seed_gives_the_same_questions_in_every_release():
     pools = [generate_pool(6, 7, difficulty) for difficulty in DIFFICULTIES]
     asked = [[question.prompt, question.target] for pool in pools for question in pool]
-    assert content_hash(asked)[:16] == "954389ffbc208d6e"
+    assert content_hash(asked)[:16] == "dae8d81dd7e8d416"
 
 
 def test_a_larger_pool_begins_with_the_smaller_one_and_keeps_families_even():

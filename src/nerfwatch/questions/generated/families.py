@@ -136,7 +136,9 @@ def equations(draws: Draws, difficulty: int) -> Problem:
             for factor, name in zip(factors, names, strict=True)
         )
         total = sum(factor * value for factor, value in zip(factors, values, strict=True))
-        lines.append(f"{' '.join(terms).removeprefix('+ ')} = {total}")
+        # No space after a leading minus, where it would read as a bullet.
+        left = " ".join(terms).replace(" ", "", 1).removeprefix("+")
+        lines.append(f"{left} = {total}")
     asked = draws.integer(0, len(names) - 1)
     return "\n".join([*draws.shuffled(lines), f"What is the value of {names[asked]}?"]), values[
         asked
