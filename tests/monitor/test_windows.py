@@ -20,7 +20,7 @@ def series(days=30, later=0.7, arm="a", seed=0):
 
 
 def rule(*args, **kwargs):
-    return monitor(*args, **kwargs)
+    return monitor(*args, **kwargs).window_rule
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,7 @@ def test_a_window_is_the_paired_mean_with_its_standard_error():
     samples = series(20, 0.5)
     passed = samples["correct"].to_numpy().reshape(2, 10, 60).mean(axis=1) * 100
     change = monitor(samples).windows[0].accuracy_change
-    assert change.estimate == pytest.approx(np.mean(passed[1] - passed[0]))
+    assert change.estimate == pytest.approx(np.mean(passed[1] - passed[0]), abs=1e-5)
     assert change.high - change.estimate == pytest.approx(2.576 * stats.sem(passed[1] - passed[0]))
 
 

@@ -1,39 +1,200 @@
 """A watch's status in plain words."""
 
 from nerfwatch.stats.interval import Interval
-from nerfwatch.verdicts.monitor import Status
+from nerfwatch.verdicts.monitor_series import Run
+from nerfwatch.verdicts.monitor_status import Control, Detectable, Incident, Status
 
-_HEADLINES = {
-    "not-detected": "No change detected",
-    "changed": "Changed",
-    "degraded": "Degraded",
-    "platform-change": "Platform change: the control arm moved too",
+SIGNAL_WORDS = {
+    "accuracy": "accuracy",
+    "length": "mean length",
+    "far-out-lengths": "the spread of lengths",
+    "new-lengths": "exact lengths",
+    "answers": "the answers given",
+    "flips": "flips between right and wrong",
+    "rejections": "the rejection rate",
+    "length-fingerprint": "lengths by question",
+    "pass-fingerprint": "pass rates by question",
+    "errors": "failed calls",
 }
+_HEADLINES = {"changed": "Changed", "degraded": "Degraded", "platform-change": "Platform change"}
+_MOST_LISTED = 5
 
 
 def sentence(status: Status) -> str:
     """The verdict, with its size and uncertainty."""
     if status.verdict == "collecting":
-        return (
-            f"Collecting: {status.samples:,} samples so far. A verdict needs 10 days of baseline "
-            "and then two 10-day windows on the same harness, with under 5% of calls failed."
-        )
-    alarm = "" if status.alarm_run is None else f" (alarm at run {status.alarm_run})"
-    change = [each.accuracy_change for each in status.windows if each.counts][-1]
-    size = f" In the last window accuracy moved {_points(change)}." if change else ""
-    return f"{_HEADLINES[status.verdict]}{alarm}.{size}"
+        parts = [_collecting(status)]
+    elif status.verdict == "not-detected":
+        parts = [
+            f"No change detected in {_count(status.runs, 'run')} of "
+            f"{_count(status.questions, 'question')}.",
+            _sizes(
+                f"Since {_run(status.compared_from)}", status.accuracy_change, status.token_ratio
+            ),
+        ]
+    else:
+        parts = _alarm(status)
+    if status.verdict == "not-detected" and any(each.ongoing for each in status.incidents):
+        parts.append("The latest run stood out: the next will show whether that lasts.")
+    return " ".join(filter(None, parts))
 
 
 def notes(status: Status) -> list[str]:
-    """What to know before trusting the verdict."""
-    found = ["The window rule sees accuracy only: another model of equal accuracy passes it."]
+    """What the study cannot see, and what else to know before trusting the verdict."""
+    found = [_detectable(status.detectable)] if status.detectable else []
+    if moved := [SIGNAL_WORDS[each.name] for each in status.signals if each.moved]:
+        found.append(f"What moved: {', '.join(moved)}.")
+    if status.alarm_run is None:
+        found.append(
+            "It sees only what changes these questions' results, and nothing that was already "
+            "so on the first runs."
+        )
+    if status.baseline.length is None and status.baseline.accuracy is not None:
+        found.append("The samples have no lengths, which are the quickest sign of another model.")
+    if status.alarm_run is not None and status.control is None and not status.new_served_model:
+        found.append("With no control arm, a change of platform looks like a change of model.")
+    if status.control and status.control.alarm_run is not None and not status.control.moved_with:
+        found.append(f"The control arm raised its own alarm on {_run(status.control.alarm_run)}.")
+    if status.context_changed:
+        found.append("What the CLI says of this machine changed about then, and may be the cause.")
+    if status.harness_changes:
+        found.append(
+            f"The harness changed on {_runs(status.harness_changes)}. "
+            "Only runs on the same harness can raise the alarm."
+        )
+    found += [_incident(each) for each in status.incidents[-_MOST_LISTED:]]
+    if earlier := status.incidents[:-_MOST_LISTED]:
+        found.append(f"Earlier incidents: {_runs([each.run for each in earlier])}.")
+    found += [
+        f"Accuracy in {each.family} moved {_points(each.accuracy_change)}, beyond chance for "
+        "one look at all the families."
+        for each in status.families
+        if each.moved and each.accuracy_change
+    ]
     if status.rejected or status.errors:
-        found.append(f"Not scored: {status.rejected:,} rejected and {status.errors:,} failed.")
-    if not all(each.same_harness for each in status.windows):
-        found.append("The harness changed. Windows on another harness do not count.")
+        found.append(
+            f"Of {_count(status.samples, 'call')}, {status.rejected:,} refused or rejected and "
+            f"{status.errors:,} failed. None is scored as a wrong answer."
+        )
+    if status.coverage.missing:
+        found.append(
+            f"Replies came on {status.coverage.covered:,} of {_count(status.coverage.days, 'day')}."
+        )
+    rule = status.window_rule
+    alarm = "" if rule.alarm_run is None else f", from {_run(rule.alarm_run)}"
+    found.append(f"The window rule, on accuracy alone, says: {rule.verdict}{alarm}.")
     return found
+
+
+def _collecting(status: Status) -> str:
+    if status.waiting_for == "harness":
+        sizes = _sizes("Since then", status.accuracy_change, status.token_ratio)
+        return (
+            f"No verdict: results moved from about {_run(status.compared_from)}, but the harness "
+            f"changed too, so the model may or may not have. {sizes} "
+            "Restore the harness, or accept a new baseline."
+        )
+    if status.waiting_for == "replies":
+        day = status.days[-1]
+        return (
+            f"No verdict: on {_run(day.run)}, {day.errors:,} of {_count(day.samples, 'call')} "
+            f"failed and {day.rejected:,} were refused or rejected. Check the provider."
+        )
+    if status.waiting_for == "questions":
+        return (
+            "Collecting: too few questions have been asked three times. Ask at least three daily."
+        )
+    return (
+        f"Collecting: {_count(status.runs, 'run')} so far. A large change can raise the alarm "
+        "from the fourth run, and finding none means something from the eleventh."
+    )
+
+
+def _alarm(status: Status) -> list[str]:
+    headline, began = _HEADLINES[status.verdict], _run(status.began)
+    if status.new_served_model:
+        return [
+            f"{headline}, since {began} (alarm on {_run(status.alarm_run)}).",
+            f"Calls are answered by {status.new_served_model}, "
+            f"not {' or '.join(status.served_models)}.",
+        ]
+    parts = [
+        f"{headline}, since about {began} (alarm on {_run(status.alarm_run)}; "
+        f"false-alarm budget {status.false_alarm_budget:.0%})."
+    ]
+    if (ratio := status.token_ratio) and not ratio.low <= 1 <= ratio.high:
+        parts.append(f"Replies are {_length(ratio)}.")
+    if status.moved_questions:
+        parts.append(f"{len(status.moved_questions):,} of {status.questions:,} questions moved.")
+    if (rejections := status.rejection_change) and not rejections.low <= 0 <= rejections.high:
+        parts.append(f"The rejection rate moved {_points(rejections)}.")
+    if change := status.accuracy_change:
+        claim = "lower" if change.high < 0 else "higher" if change.low > 0 else None
+        parts.append(f"Accuracy is {claim or 'not shown to be lower'}: {_points(change)}.")
+    return [*parts, _control(status.control)] if status.control else parts
+
+
+def _control(control: Control) -> str:
+    if control.moved_with is None:
+        return "The control arm has too few runs around then to say."
+    return f"The control arm {'moved with it' if control.moved_with else 'was not seen to move'}."
+
+
+def _detectable(detectable: Detectable) -> str:
+    sizes = [
+        words.format(size)
+        for size, words in (
+            (detectable.accuracy_points, "a fall of {:.0f} points in accuracy"),
+            (detectable.length_percent, "replies {:.0f}% shorter"),
+            (detectable.fingerprint_percent, "lengths that move by about {:.0f}% per question"),
+        )
+        if size is not None
+    ]
+    if not sizes:
+        return "The panel is too small to have found even a large change by now."
+    return (
+        f"From {_run(detectable.since)}, this would probably have been found by now: "
+        f"{'; or '.join(sizes)}. Smaller or later changes may not have been."
+    )
+
+
+def _incident(incident: Incident) -> str:
+    signals = ", ".join(SIGNAL_WORDS[name] for name in incident.signals)
+    sizes = _sizes("That day", incident.accuracy_change, incident.token_ratio)
+    return f"Incident on {_run(incident.run)}, in {signals}. {sizes}".strip()
+
+
+def _sizes(when: str, accuracy: Interval | None, ratio: Interval | None) -> str:
+    parts = [f"accuracy moved {_points(accuracy)}"] if accuracy else []
+    if ratio:
+        parts.append(f"length {_percent(ratio)}")
+    return f"{when}, {' and '.join(parts)}." if parts else ""
 
 
 def _points(change: Interval) -> str:
     text = f"{change.estimate:+.1f} points ({change.low:+.1f} to {change.high:+.1f})"
     return text.replace("-", "−")
+
+
+def _percent(ratio: Interval) -> str:
+    text = f"{ratio.estimate - 1:+.0%} ({ratio.low - 1:+.0%} to {ratio.high - 1:+.0%})"
+    return text.replace("-", "−")
+
+
+def _length(ratio: Interval) -> str:
+    near, far = sorted((abs(ratio.low - 1), abs(ratio.high - 1)))
+    way = "shorter" if ratio.estimate < 1 else "longer"
+    return f"{abs(ratio.estimate - 1):.0%} {way} ({near:.0%} to {far:.0%})"
+
+
+def _run(run: Run | None) -> str:
+    return run if isinstance(run, str) else f"day {run}"
+
+
+def _runs(runs: list[Run]) -> str:
+    more = f" and {len(runs) - _MOST_LISTED:,} more" if len(runs) > _MOST_LISTED else ""
+    return ", ".join(map(_run, runs[:_MOST_LISTED])) + more
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nerfwatch.stats.interval import Interval
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.int64]
 
 WINDOW_DAYS = 10
 CRITICAL_Z = 2.576
-SMALLEST_POINTS = 3.0
+SMALLEST_CHANGE = 0.03
 MOST_FAILED = 0.05
 
 
@@ -56,13 +57,13 @@ def paired_difference(earlier: Floats, later: Floats, weight: Floats) -> Differe
     return Difference(mean, float(np.sqrt(variance)), n)
 
 
-def direction(points: Difference | None) -> int:
+def direction(change: Difference | None) -> int:
     """−1 or +1 if a window's accuracy is beyond both of the rule's thresholds, else 0."""
-    if points is None or round(abs(points.estimate), 9) < SMALLEST_POINTS:
+    if change is None or round(abs(change.estimate), 9) < SMALLEST_CHANGE:
         return 0
-    if abs(points.estimate) <= CRITICAL_Z * points.standard_error:
+    if abs(change.estimate) <= CRITICAL_Z * change.standard_error:
         return 0
-    return 1 if points.estimate > 0 else -1
+    return 1 if change.estimate > 0 else -1
 
 
 def first_alarm(directions: Sequence[int]) -> int | None:

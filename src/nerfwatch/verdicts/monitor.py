@@ -1,30 +1,37 @@
 """The watch verdict: tidy samples in, a status out."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from nerfwatch.ledger.tidy import tidy
-from nerfwatch.verdicts.monitor_series import Run, choose_arm, series_of
-from nerfwatch.verdicts.monitor_windows import Window, window_rule, windows_of
+from nerfwatch.stats.contrast import Moments, as_percent
+from nerfwatch.stats.detector.evidence import FALSE_ALARM_BUDGET, FEWEST_QUESTIONS, SHARES
+from nerfwatch.stats.detector.sensitivity import detectable_spread, detectable_step
+from nerfwatch.stats.interval import Interval
+from nerfwatch.stats.paired import wilson
+from nerfwatch.stats.window import WINDOW_DAYS
+from nerfwatch.verdicts import monitor_days
+from nerfwatch.verdicts.monitor_alarm import (
+    TOGETHER_DAYS,
+    Alarm,
+    Findings,
+    Watched,
+    find,
+    moved_with,
+)
+from nerfwatch.verdicts.monitor_days import MOST_UNSCORED, heat_map, log_evidence
+from nerfwatch.verdicts.monitor_series import Series, choose_arm, own_models, series_of
+from nerfwatch.verdicts.monitor_sizes import Split
+from nerfwatch.verdicts.monitor_status import Control, Detectable, Signal, Status
+from nerfwatch.verdicts.monitor_windows import window_rule, windows_of
 
+__all__ = ["Status", "heat_map", "monitor"]
 
-@dataclass(frozen=True)
-class Status:
-    """What the samples say of one arm. `dataclasses.asdict` makes it ready for JSON."""
-
-    verdict: str
-    alarm_run: Run | None
-    arm: str
-    first_run: Run
-    last_run: Run
-    runs: int
-    questions: int
-    samples: int
-    rejected: int
-    errors: int
-    windows: list[Window]
+# Once the alarm stands, a signal is said to have moved on this much wealth of its own.
+SIGNAL_WEALTH = 20.0
 
 
 def monitor(
@@ -34,7 +41,7 @@ def monitor(
     *,
     weights: Mapping[str, float] | None = None,
 ) -> Status:
-    """Has `arm` changed since its first runs?
+    """Has `arm` changed since its first runs? It is safe to ask after every run.
 
     `arm` may be left out when it is the only one besides `control`. `weights` are the
     questions' weights in the averages shown; a question that is not named has weight 1.
@@ -42,19 +49,143 @@ def monitor(
     samples = tidy(samples)
     arm = choose_arm(samples, arm, control)
     series = series_of(samples, arm, weights)
+    beside = None if control is None else series_of(samples, control, grid=series.grid)
+    run, last_day = series.grid.run, int(series.days[-1])
+
+    findings = find(series)
+    alarm = findings.alarm
+    # A change that is seen only across harnesses raises no alarm, but is still measured.
+    change = alarm or findings.whole.alarm
+    changed_from = change.began if change else last_day + 1
+    split = Split(change.watched.series, change.began) if change else _after_baseline(series)
+    accuracy_change = split.accuracy_change()
+    control_result = _control(control, beside, alarm, split.day) if control and beside else None
+    waiting_for = None if alarm else _waiting_for(findings)
+
+    days = monitor_days.days_of(series, findings.wealth())
+    rejected, errors = sum(day.rejected for day in days), sum(day.errors for day in days)
+    answered = series.frame.height - errors
     windows = windows_of(series)
-    beside = windows_of(series_of(samples, control, grid=series.grid)) if control else []
-    rule = window_rule(series, windows, beside)
     return Status(
-        verdict=rule.verdict,
-        alarm_run=rule.alarm_run,
+        verdict=_verdict(alarm, waiting_for, accuracy_change, control_result),
+        alarm_run=run(alarm.day) if alarm else None,
+        began=run(alarm.began) if alarm else None,
+        waiting_for=waiting_for,
         arm=arm,
-        first_run=series.grid.run(0),
-        last_run=series.grid.run(series.ints("day")[-1]),
-        runs=series.frame["day"].n_unique(),
+        first_run=run(0),
+        last_run=run(last_day),
+        runs=len(days),
         questions=len(series.items),
         samples=series.frame.height,
-        rejected=int(series.ints("rejected").sum()),
-        errors=int(series.ints("error").sum()),
+        coverage=monitor_days.coverage_of(series),
+        false_alarm_budget=FALSE_ALARM_BUDGET,
+        alarm_line=log_evidence(1 / FALSE_ALARM_BUDGET),
+        log_evidence=days[-1].log_evidence,
+        signals=_signals(change.watched if change else findings.whole, change),
+        incidents=monitor_days.incidents_of(findings.whole, changed_from),
+        detectable=None if change else _detectable(findings.whole),
+        compared_from=run(split.day) if split.day <= last_day else None,
+        accuracy_change=accuracy_change,
+        token_ratio=split.token_ratio(),
+        rejection_change=split.rejection_change(),
+        moved_questions=split.moved_questions() if change else [],
+        families=split.families(),
+        control=control_result,
+        rejected=rejected,
+        errors=errors,
+        rejection_rate=as_percent(wilson(rejected, answered)) if answered else None,
+        served_models=own_models(series.frame),
+        new_served_model=alarm.served_model if alarm else None,
+        harness_changes=[run(day) for day in series.days_with_new("harness")],
+        context_changed=change is not None and _context_changed(series, change),
+        window_rule=window_rule(series, windows, windows_of(beside) if beside else []),
         windows=windows,
+        baseline=monitor_days.baseline_of(series, days, changed_from),
+        days=days,
     )
+
+
+def _verdict(
+    alarm: Alarm | None, waiting_for: str | None, accuracy: Interval | None, control: Control | None
+) -> str:
+    if alarm is None:
+        return "collecting" if waiting_for else "not-detected"
+    if alarm.served_model is not None:
+        return "changed"
+    if control and control.moved_with:
+        return "platform-change"
+    return "degraded" if accuracy and accuracy.high < 0 else "changed"
+
+
+def _waiting_for(findings: Findings) -> str | None:
+    """What stands in the way of saying that no change was detected."""
+    series = findings.whole.series
+    asked = series.measures.passed.count > 0
+    latest = series.frame.filter(day=series.days[-1])
+    if findings.whole.alarm:
+        return "harness"
+    if latest["passed"].null_count() > MOST_UNSCORED * len(latest):
+        return "replies"
+    if asked.any(axis=1).sum() <= WINDOW_DAYS:
+        return "runs"
+    return "questions" if np.sum(asked.sum(axis=0) > 2) < FEWEST_QUESTIONS else None
+
+
+def _after_baseline(series: Series) -> Split:
+    days = series.days
+    return Split(series, int(days[WINDOW_DAYS] if len(days) > WINDOW_DAYS else days[-1] + 1))
+
+
+def _control(arm: str, series: Series, alarm: Alarm | None, since: int) -> Control:
+    if series.frame.is_empty():
+        return Control(arm, None, None, None, None)
+    findings, split = find(series), Split(series, since)
+    return Control(
+        arm=arm,
+        alarm_run=series.grid.run(findings.alarm.day) if findings.alarm else None,
+        moved_with=moved_with(findings, alarm) if alarm else None,
+        accuracy_change=split.accuracy_change(),
+        token_ratio=split.token_ratio(),
+    )
+
+
+def _signals(watched: Watched, change: Alarm | None) -> list[Signal]:
+    """The signals that the samples have, strongest first."""
+    at = int(np.searchsorted(watched.series.days, change.day)) if change else -1
+    span = slice(at, at + WINDOW_DAYS) if change else slice(at, None)
+    own = {
+        name: float(wealth[span].max()) / SHARES[name]
+        for name, wealth in watched.detection.wealth.items()
+        if len(watched.detection.bets[name].runs) > 1
+    }
+    found = [
+        Signal(name, log_evidence(wealth), change is not None and wealth >= SIGNAL_WEALTH)
+        for name, wealth in own.items()
+    ]
+    return sorted(found, key=lambda signal: -signal.log_evidence)
+
+
+def _detectable(whole: Watched) -> Detectable | None:
+    """For a change ten runs ago, or half-way through a shorter series."""
+    measures, scores = whole.series.measures, whole.detection.scores
+    scored = np.flatnonzero(measures.passed.count.any(axis=1))
+    runs = len(scored)
+    if runs <= WINDOW_DAYS:
+        return None
+    before = max(runs - WINDOW_DAYS, (runs + 1) // 2)
+    accuracy = detectable_step("accuracy", scores["accuracy"], before, runs)
+    length = detectable_step("length", scores["length"], before, runs)
+    lengths = Moments.of(measures.log_length.mean)
+    noise = math.sqrt(lengths.squares.sum() / max(np.maximum(lengths.runs - 1, 0).sum(), 1))
+    spread = detectable_spread(measures.log_length, noise, int(scored[before]))
+    return Detectable(
+        since=whole.series.grid.run(whole.series.days[scored[before]]),
+        accuracy_points=round(100 * accuracy, 1) if accuracy and accuracy < 1 else None,
+        length_percent=round(-100 * math.expm1(-length), 1) if length else None,
+        fingerprint_percent=round(100 * math.expm1(spread), 1) if spread else None,
+    )
+
+
+def _context_changed(series: Series, change: Alarm) -> bool:
+    near = range(change.began - TOGETHER_DAYS, change.day + 1)
+    return any(day in near for day in series.days_with_new("context"))

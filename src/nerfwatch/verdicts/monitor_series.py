@@ -1,18 +1,23 @@
 """One arm's tidy samples as arrays, on a grid of days."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.ledger.tidy import Outcome
+from nerfwatch.stats.detector.tables import Measures
 from nerfwatch.stats.window import Floats, Ints
 
 Run = str | int
 MOST_DAYS = 36_500
+MOST_CELLS = 10_000_000
+# A provider may share a first run between two ids, and then both are its own.
+OWN_MODEL_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,28 @@ class Series:
     def floats(self, column: str) -> Floats:
         """A column with NaN where it is null."""
         return self.frame[column].cast(pl.Float64).to_numpy()
+
+    def where(self, condition: pl.Expr) -> "Series":
+        return replace(self, frame=self.frame.filter(condition))
+
+    @cached_property
+    def days(self) -> Ints:
+        """The day of each run."""
+        return np.unique(self.ints("day"))
+
+    @cached_property
+    def measures(self) -> Measures:
+        values = ("passed", "log_length", "answer_code", "rejection")
+        run = np.searchsorted(self.days, self.ints("day"))
+        shape = (len(self.days), len(self.items))
+        return Measures.of(run, self.ints("question"), shape, *map(self.floats, values))
+
+    def days_with_new(self, column: str) -> list[int]:
+        """The days on which `column` holds a value that it did not hold on the run before."""
+        seen = self.frame.select("day", column).drop_nulls().unique()
+        seen = seen.with_columns(run=pl.col("day").rank("dense").cast(pl.Int64))
+        new = seen.join(seen.with_columns(pl.col("run") + 1), on=["run", column], how="anti")
+        return new.filter(pl.col("run") > 1)["day"].unique().sort().to_list()
 
 
 def choose_arm(samples: pl.DataFrame, arm: str | None, control: str | None) -> str:
@@ -79,29 +106,50 @@ def series_of(
             f'The runs of "{arm}" span over {MOST_DAYS:,} days. '
             "Give each run as a date, or as a number that counts days."
         )
+    frame = frame.with_columns(day=pl.col("run").cast(pl.Int64) - grid.origin)
+    frame = _scored(frame.filter(pl.col("day") >= 0))
+    items = frame["item"].unique().sort().to_list()
+    if len(items) * frame["day"].n_unique() > MOST_CELLS:
+        raise NerfwatchError(
+            f'"{arm}" has over {MOST_CELLS:,} pairs of question and run. Analyse fewer runs.'
+        )
+    return Series(grid, frame, items, _weights(items, weights))
+
+
+def _scored(frame: pl.DataFrame) -> pl.DataFrame:
+    """Add what counts of each sample. A rejected or failed call is never a wrong answer."""
     outcome = pl.col("outcome")
-    rejected = outcome.is_in([Outcome.REFUSED.value, Outcome.REJECTED.value])
-    failed = outcome.is_in([Outcome.UNPARSABLE.value, Outcome.CUT_OFF.value, Outcome.OVER_LIMIT])
+    other_model = ~pl.col("served_model").is_in(own_models(frame))
+    rejected = outcome.is_in([Outcome.REFUSED, Outcome.REJECTED]) | other_model.fill_null(False)
+    failed = outcome.is_in([Outcome.UNPARSABLE, Outcome.CUT_OFF, Outcome.OVER_LIMIT])
     passed = pl.when(failed).then(False).otherwise("correct")
-    error = ~rejected & ((outcome == Outcome.ERROR.value) | passed.is_null())
+    error = ~rejected & ((outcome == Outcome.ERROR) | passed.is_null())
     scored = ~rejected & ~error
-    frame = (
-        frame.with_columns(day=pl.col("run").cast(pl.Int64) - grid.origin)
-        .filter(pl.col("day") >= 0)
-        .with_columns(
+    return (
+        frame.with_columns(
             question=pl.col("item").rank("dense").cast(pl.Int64) - 1,
+            other_model=other_model,
             rejected=rejected,
             error=error,
+            rejection=pl.when(~error).then(rejected),
             passed=pl.when(scored).then(passed),
             # A length of 0 is a failed generation or an unknown count, not a short reply.
             length=pl.when(scored & (pl.col("output_tokens") > 0)).then("output_tokens"),
-            answer=pl.when(scored).then("answer"),
+            answer_code=pl.when(scored).then(pl.col("answer").cast(pl.Categorical).to_physical()),
         )
         .with_columns(log_length=pl.col("length").log())
         .sort("day", "question", "passed", "length")
     )
-    items = frame["item"].unique().sort().to_list()
-    return Series(grid, frame, items, _weights(items, weights))
+
+
+def own_models(frame: pl.DataFrame) -> list[str]:
+    """The served ids of the first run that recorded any."""
+    served = frame.filter(pl.col("served_model").is_not_null(), pl.col("outcome") != Outcome.ERROR)
+    first = served.filter(pl.col("day") == pl.col("day").min())
+    kept = first.filter(pl.col("outcome") != Outcome.REJECTED)
+    counts = (kept if len(kept) else first)["served_model"].value_counts()
+    enough = pl.min_horizontal(OWN_MODEL_SHARE * pl.col("count").sum(), pl.col("count").max())
+    return counts.filter(pl.col("count") >= enough)["served_model"].sort().to_list()
 
 
 def _weights(items: list[str], weights: Mapping[str, float] | None) -> Floats:

@@ -1,12 +1,12 @@
 """The window rule, applied to one arm's samples."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from nerfwatch.stats import window
+from nerfwatch.stats.contrast import as_points, as_ratio
 from nerfwatch.stats.interval import Interval
 from nerfwatch.stats.window import CRITICAL_Z, WINDOW_DAYS
 from nerfwatch.verdicts.monitor_series import Run, Series
@@ -39,10 +39,6 @@ class WindowRule:
     alarm_run: Run | None
 
 
-def ratio(log: Interval) -> Interval:
-    return Interval(math.exp(log.estimate), math.exp(log.low), math.exp(log.high))
-
-
 def windows_of(series: Series) -> list[Window]:
     """Every window after the baseline, up to the one that holds the last run."""
     if series.frame.is_empty():
@@ -50,7 +46,7 @@ def windows_of(series: Series) -> list[Window]:
     day, question = series.ints("day"), series.ints("question")
     block = day // WINDOW_DAYS
     shape = (int(block[-1]) + 1, len(series.items))
-    points = 100 * window.cell_means(block, question, series.floats("passed"), shape)
+    passed = window.cell_means(block, question, series.floats("passed"), shape)
     lengths = window.cell_means(block, question, series.floats("log_length"), shape)
     samples = np.bincount(block)
     failures = np.bincount(block, np.isnan(series.floats("passed")))
@@ -61,7 +57,7 @@ def windows_of(series: Series) -> list[Window]:
     )
     found = []
     for i in range(1, shape[0]):
-        accuracy = window.paired_difference(points[0], points[i], series.weight)
+        accuracy = window.paired_difference(passed[0], passed[i], series.weight)
         length = window.paired_difference(lengths[0], lengths[i], series.weight)
         last_day = (i + 1) * WINDOW_DAYS - 1
         failed_share = float(failures[i] / max(samples[i], 1))
@@ -74,8 +70,8 @@ def windows_of(series: Series) -> list[Window]:
                 last_run=series.grid.run(last_day),
                 samples=int(samples[i]),
                 questions=accuracy.questions if accuracy else 0,
-                accuracy_change=accuracy.interval(CRITICAL_Z) if accuracy else None,
-                token_ratio=ratio(length.interval(CRITICAL_Z)) if length else None,
+                accuracy_change=as_points(accuracy.interval(CRITICAL_Z) if accuracy else None),
+                token_ratio=as_ratio(length.interval(CRITICAL_Z) if length else None),
                 failed_share=failed_share,
                 same_harness=same_harness,
                 complete=complete,
