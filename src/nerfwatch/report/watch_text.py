@@ -10,10 +10,12 @@ SIGNAL_WORDS = {
     "far-out-lengths": "the spread of lengths",
     "new-lengths": "exact lengths",
     "answers": "the answers given",
+    "repeated-answers": "how often answers repeat",
     "flips": "flips between right and wrong",
     "rejections": "the rejection rate",
     "length-fingerprint": "lengths by question",
     "pass-fingerprint": "pass rates by question",
+    "length-and-fingerprint": "mean length together with lengths by question",
     "errors": "failed calls",
 }
 _HEADLINES = {"changed": "Changed", "degraded": "Degraded", "platform-change": "Platform change"}
@@ -42,8 +44,14 @@ def sentence(status: Status) -> str:
 def notes(status: Status) -> list[str]:
     """What the study cannot see, and what else to know before trusting the verdict."""
     found = [_detectable(status.detectable)] if status.detectable else []
-    if moved := [SIGNAL_WORDS[each.name] for each in status.signals if each.moved]:
-        found.append(f"What moved: {', '.join(moved)}.")
+    if status.slight_change:
+        found.append(
+            f"Results seem to have shifted from about {_run(status.compared_from)}, by too little "
+            f"for an alarm. {_questions_moved(status)}".strip()
+        )
+    if moved := [each.name for each in status.signals if each.moved]:
+        plain = [name for name in moved if name != "length-and-fingerprint"] or moved
+        found.append(f"What moved: {', '.join(SIGNAL_WORDS[name] for name in plain)}.")
     if status.alarm_run is None:
         found.append(
             "It sees only what changes these questions' results, and nothing that was already "
@@ -125,13 +133,18 @@ def _alarm(status: Status) -> list[str]:
     if (ratio := status.token_ratio) and not ratio.low <= 1 <= ratio.high:
         parts.append(f"Replies are {_length(ratio)}.")
     if status.moved_questions:
-        parts.append(f"{len(status.moved_questions):,} of {status.questions:,} questions moved.")
+        parts.append(_questions_moved(status))
     if (rejections := status.rejection_change) and not rejections.low <= 0 <= rejections.high:
         parts.append(f"The rejection rate moved {_points(rejections)}.")
     if change := status.accuracy_change:
         claim = "lower" if change.high < 0 else "higher" if change.low > 0 else None
         parts.append(f"Accuracy is {claim or 'not shown to be lower'}: {_points(change)}.")
     return [*parts, _control(status.control)] if status.control else parts
+
+
+def _questions_moved(status: Status) -> str:
+    moved = len(status.moved_questions)
+    return f"{moved:,} of {status.questions:,} questions moved." if moved else ""
 
 
 def _control(control: Control) -> str:
@@ -172,12 +185,12 @@ def _sizes(when: str, accuracy: Interval | None, ratio: Interval | None) -> str:
 
 
 def _points(change: Interval) -> str:
-    text = f"{change.estimate:+.1f} points ({change.low:+.1f} to {change.high:+.1f})"
+    text = f"{change.estimate:+z.1f} points ({change.low:+z.1f} to {change.high:+z.1f})"
     return text.replace("-", "−")
 
 
 def _percent(ratio: Interval) -> str:
-    text = f"{ratio.estimate - 1:+.0%} ({ratio.low - 1:+.0%} to {ratio.high - 1:+.0%})"
+    text = f"{ratio.estimate - 1:+z.0%} ({ratio.low - 1:+z.0%} to {ratio.high - 1:+z.0%})"
     return text.replace("-", "−")
 
 

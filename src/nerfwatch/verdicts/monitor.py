@@ -8,7 +8,7 @@ import polars as pl
 
 from nerfwatch.ledger.tidy import tidy
 from nerfwatch.stats.contrast import Moments, as_percent
-from nerfwatch.stats.detector.evidence import FALSE_ALARM_BUDGET, FEWEST_QUESTIONS, SHARES
+from nerfwatch.stats.detector.evidence import FALSE_ALARM_BUDGET, SHARES
 from nerfwatch.stats.detector.sensitivity import detectable_spread, detectable_step
 from nerfwatch.stats.interval import Interval
 from nerfwatch.stats.paired import wilson
@@ -32,6 +32,7 @@ __all__ = ["Status", "heat_map", "monitor"]
 
 # Once the alarm stands, a signal is said to have moved on this much wealth of its own.
 SIGNAL_WEALTH = 20.0
+FEWEST_QUESTIONS = 3
 
 
 def monitor(
@@ -56,8 +57,10 @@ def monitor(
     alarm = findings.alarm
     # A change that is seen only across harnesses raises no alarm, but is still measured.
     change = alarm or findings.whole.alarm
+    slight = None if change else findings.whole.alarm_at_any_size()
+    seen = change or slight
     changed_from = change.began if change else last_day + 1
-    split = Split(change.watched.series, change.began) if change else _after_baseline(series)
+    split = Split(seen.watched.series, seen.began) if seen else _after_baseline(series)
     accuracy_change = split.accuracy_change()
     control_result = _control(control, beside, alarm, split.day) if control and beside else None
     waiting_for = None if alarm else _waiting_for(findings)
@@ -84,11 +87,12 @@ def monitor(
         signals=_signals(change.watched if change else findings.whole, change),
         incidents=monitor_days.incidents_of(findings.whole, changed_from),
         detectable=None if change else _detectable(findings.whole),
+        slight_change=slight is not None,
         compared_from=run(split.day) if split.day <= last_day else None,
         accuracy_change=accuracy_change,
         token_ratio=split.token_ratio(),
         rejection_change=split.rejection_change(),
-        moved_questions=split.moved_questions() if change else [],
+        moved_questions=split.moved_questions() if seen else [],
         families=split.families(),
         control=control_result,
         rejected=rejected,

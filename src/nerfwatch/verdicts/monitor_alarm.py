@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from nerfwatch.stats.detector.evidence import Detection, detect
+from nerfwatch.stats.detector.evidence import Crossing, Detection, detect, total
 from nerfwatch.stats.detector.starts import FIRST_START
 from nerfwatch.stats.window import Floats
 from nerfwatch.verdicts.monitor_series import Series
@@ -29,10 +29,16 @@ class Watched:
 
     @property
     def alarm(self) -> "Alarm | None":
-        alarm, began = self.detection.alarm, self.detection.began
-        if alarm is None or began is None:
+        return self._on_grid(self.detection.alarm)
+
+    def alarm_at_any_size(self) -> "Alarm | None":
+        return self._on_grid(self.detection.alarm_at_any_size())
+
+    def _on_grid(self, crossing: Crossing | None) -> "Alarm | None":
+        if crossing is None:
             return None
-        return Alarm(int(self.series.days[alarm]), int(self.series.days[began]), self)
+        days = self.series.days
+        return Alarm(int(days[crossing.run]), int(days[crossing.began]), self)
 
 
 @dataclass(frozen=True)
@@ -58,7 +64,8 @@ class Findings:
         days = self.whole.series.days
         wealth = np.zeros(len(days))
         for part in self.parts:
-            np.maximum.at(wealth, np.searchsorted(days, part.series.days), part.detection.total)
+            own = total(part.detection.wealth.values())
+            np.maximum.at(wealth, np.searchsorted(days, part.series.days), own)
         return wealth
 
 

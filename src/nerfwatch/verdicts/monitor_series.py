@@ -14,6 +14,7 @@ from nerfwatch.stats.detector.tables import Measures
 from nerfwatch.stats.window import Floats, Ints
 
 Run = str | int
+UNUSED = ("uncached_cost", "latency", "reason", "cluster", "time", "position")
 MOST_DAYS = 36_500
 MOST_CELLS = 10_000_000
 # A provider may share a first run between two ids, and then both are its own.
@@ -138,6 +139,7 @@ def _scored(frame: pl.DataFrame) -> pl.DataFrame:
             answer_code=pl.when(scored).then(pl.col("answer").cast(pl.Categorical).to_physical()),
         )
         .with_columns(log_length=pl.col("length").log())
+        .drop("arm", "run", "correct", "output_tokens", *UNUSED)
         .sort("day", "question", "passed", "length")
     )
 

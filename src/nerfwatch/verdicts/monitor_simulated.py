@@ -97,6 +97,6 @@ def watch_power(
             model = simulate.default_model(panel, rng) if isinstance(panel, int) else panel
             samples = simulate.simulate(model, POWER_DAYS, rng, change, POWER_START)
             alarm = detect(samples.measures()).alarm if len(samples.day) else None
-            alarms.append(None if alarm is None else int(np.unique(samples.day)[alarm]))
+            alarms.append(None if alarm is None else int(np.unique(samples.day)[alarm.run]))
         found.append(Catch.of(name, alarms, POWER_START))
     return found

@@ -135,6 +135,8 @@ class Status:
     signals: list[Signal]
     incidents: list[Incident]
     detectable: Detectable | None
+    # Whether results moved from `compared_from` on, but by too little for an alarm.
+    slight_change: bool
 
     # Sizes are for the runs from `compared_from` on, against those before.
     compared_from: Run | None

@@ -8,10 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from nerfwatch.stats.detector.tables import Measure, divide
-from nerfwatch.stats.window import Floats
+from nerfwatch.stats.window import Floats, Ints
+
+SLIGHT_LOG_DISTANCE = 0.2
 
 
 @dataclass(frozen=True)
@@ -91,11 +94,15 @@ def surprise_residuals(measure: Measure) -> Residuals:
     With shares p over the categories, it has mean Σp² and variance Σp³ − (Σp²)².
     """
     known = ~np.isnan(measure.value)
-    samples = pl.DataFrame(
-        {"run": measure.run, "question": measure.question, "value": measure.value}
-    ).with_columns(nth=pl.col("run").cum_count().over("question", "value").cast(pl.Float64))
-    nth = samples["nth"].to_numpy()
-    equal = samples.select(pl.col("nth").max().over("question", "value", "run"))["nth"].to_numpy()
+    # In this order, a question's samples of one value lie together, run after run.
+    order = np.lexsort((measure.value, measure.question))
+    new_value = _differs(measure.question[order]) | _differs(measure.value[order])
+    new_run = new_value | _differs(measure.run[order])
+    first = np.flatnonzero(new_value)[np.cumsum(new_value) - 1]
+    end_of_run = np.append(np.flatnonzero(new_run)[1:], len(order))[np.cumsum(new_run) - 1]
+    nth, equal = np.empty((2, len(order)))
+    nth[order], equal[order] = np.arange(len(order)) - first + 1, end_of_run - first
+
     size = np.cumsum(measure.count, axis=0)
     squares, cubes = (
         divide(np.cumsum(measure.total(known * (nth**k - (nth - 1) ** k)), axis=0), size**k)
@@ -104,6 +111,25 @@ def surprise_residuals(measure: Measure) -> Residuals:
     today = divide(measure.total(known * equal), measure.count * size)
     compared = (measure.count > 0) & (size > measure.count)
     return _residuals(squares - today, cubes - squares**2, compared * 1.0)
+
+
+def _differs(values: Floats | Ints) -> NDArray[np.bool]:
+    return np.diff(values, prepend=np.nan).astype(bool)
+
+
+def agreement(measure: Measure) -> Measure:
+    """For each sample, the share of the question's samples on the run before that equal it.
+
+    Runs are paired off, first with second and third with fourth, so that pairs are independent.
+    """
+    known = ~np.isnan(measure.value)
+    run, question = measure.run[known], measure.question[known]
+    pair, second = np.divmod(np.cumsum(measure.count > 0, axis=0)[run, question] - 1, 2)
+    values, code = np.unique(measure.value[known], return_inverse=True)
+    key = (pair * measure.shape[1] + question) * len(values) + code
+    group = np.unique(key, return_inverse=True)[1]
+    agreed = np.bincount(group, (1 - second) / measure.count[run, question])[group]
+    return Measure(run, question, np.where(second, agreed, np.nan), measure.shape)
 
 
 def spread_residuals(measure: Measure) -> Residuals:
@@ -122,7 +148,7 @@ def spread_residuals(measure: Measure) -> Residuals:
     compared = (measure.count > 0) & (size > measure.count)
     typical = divide(np.sum(variance * compared, axis=1), compared.sum(axis=1))
     raw = _residuals(today - variance, fourth_moment - variance**2, compared * 1.0)
-    scale = variance + typical[:, None]
+    scale = variance + typical[:, None] + SLIGHT_LOG_DISTANCE**2
     return Residuals(divide(raw.value, scale), divide(raw.variance, scale**2), raw.weight)
 
 

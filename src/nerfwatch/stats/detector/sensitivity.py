@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from nerfwatch.stats.detector.evidence import FALSE_ALARM_BUDGET, STEPS, staked
+from nerfwatch.stats.detector.shifts import SMALLEST_CHANGE
 from nerfwatch.stats.detector.step import RunScores
 from nerfwatch.stats.detector.tables import Measure
 from nerfwatch.stats.window import Floats
@@ -50,4 +51,4 @@ def detectable_spread(lengths: Measure, noise: float, before: int) -> float | No
     mean = np.sum(gains - np.log1p(gains), axis=1) / 2
     deviation = np.sqrt(np.sum(gains**2, axis=1) / 2)
     found = mean - POWER_Z * deviation >= _needed("length-fingerprint", before) + MIXING_COST
-    return noise * float(spreads[found][0]) if found.any() and noise > 0 else None
+    return max(noise * float(spreads[found][0]), SMALLEST_CHANGE) if found.any() else None

@@ -6,35 +6,39 @@ A start is named by the number of runs before it, which are its baseline.
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nerfwatch.stats.window import Floats, Ints
 
 FIRST_START = 2
 WEAK_BASELINE = 9
+LONGEST_LIFETIME = 256
 # A float holds e^709, and no reader needs to tell e^500 from more.
 MOST_LOG_WEALTH = 500.0
 
 
 @dataclass(frozen=True)
 class Wealth:
-    """What a stake of 1 on `start` has grown to by `run`, one entry for each such pair."""
+    """What a stake of 1 on `start` has grown to by `run`, one entry for each such pair.
+
+    `large` is whether the change, as estimated for that pair, is worth an alarm.
+    """
 
     start: Ints
     run: Ints
     log: Floats
+    large: NDArray[np.bool]
 
     @classmethod
     def join(cls, parts: "list[Wealth]") -> "Wealth":
         none = np.zeros(0, dtype=np.int64)
-        return cls(
-            np.concatenate([none, *(part.start for part in parts)]),
-            np.concatenate([none, *(part.run for part in parts)]),
-            np.concatenate([none * 1.0, *(part.log for part in parts)]),
-        )
+        columns = (vars(part).values() for part in [cls(none, none, none * 1.0, none > 0), *parts])
+        return cls(*map(np.concatenate, zip(*columns, strict=True)))
 
-    def by_run(self, stakes: Floats, runs: int) -> Floats:
-        """The wealth on each run, summed over starts."""
-        staked = stakes * np.exp(np.minimum(self.log, MOST_LOG_WEALTH))
+    def by_run(self, stakes: Floats, runs: int, any_size: bool = False) -> Floats:
+        """The wealth on each run, summed over starts. Slight changes win nothing by default."""
+        most = np.where(self.large | any_size, MOST_LOG_WEALTH, 0)
+        staked = stakes * np.exp(np.minimum(self.log, most))
         return np.bincount(self.run, staked, minlength=runs).astype(float)
 
 
@@ -58,6 +62,6 @@ def late_stake(start: Ints) -> Floats:
 def lifetime(start: Ints, shortest: int) -> Ints:
     """Runs for which a start is followed: doubled for each factor of 2 in its number.
 
-    Old starts thin out geometrically, so that T runs take T log T steps and not T².
+    Old starts thin out geometrically, so that T runs take about T steps and not T².
     """
-    return shortest * (start & -start)
+    return np.minimum(shortest * (start & -start), LONGEST_LIFETIME)

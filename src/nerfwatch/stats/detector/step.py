@@ -15,7 +15,10 @@ SIZE_STAKES = np.array([0.12, 0.76, 0.12])
 SHORTEST_LIFETIME = 32
 ONE_RUN_LOG_WEALTH = 4.0
 ORDINARY_SCORE = 3.0
-BROKEN_CUSUM = 4.0
+BROKEN_CUSUM = 2.5
+ECHO_MARGIN = 2.5
+ODD_SCORE = 4.0
+MEDIAN_NORMAL_SIZE = 0.6745
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,17 @@ def _trusted(residuals: Residuals) -> Floats:
     return 1 - divide(furthest * 1.0, furthest.sum(axis=1, keepdims=True))
 
 
+def odd_runs(scores: RunScores, step: Step) -> Ints:
+    """The runs, from the fourth, that stand far out from the rest."""
+    run, score, mean = scores.run[2:], np.abs(scores.score[2:]), scores.mean[2:]
+    usual = max(float(np.median(score)) / MEDIAN_NORMAL_SIZE, 1) if len(run) > 2 else 1
+    echo = np.where(mean > 0, _echo(scores, 1)[1:-1], _echo(scores, -1)[1:-1])
+    large = np.abs(mean) > np.maximum(ECHO_MARGIN * echo, step.smallest)
+    large &= (mean > 0) | (step.rise < 1)
+    odd: Ints = run[large & (score > ODD_SCORE * usual)]
+    return odd
+
+
 def step_wealth(scores: RunScores, step: Step) -> Wealth:
     """The guarded wealth of every start. Starts and runs count only the runs in `scores`."""
     # The first run has no score, so score i belongs to a run with i + 1 runs before it.
@@ -103,18 +117,30 @@ def _follow(scores: RunScores, step: Step, starts: Ints, life: int) -> Wealth:
     supported = _t_log_ratio(explained, unexplained, wander, run, step.persistence)
     log_wealth = np.minimum(_log_wealth(score, shown, step.rise), supported + step.allowance)
 
-    # One odd run in the baseline explains about as much as the baseline's variance.
-    beyond_baseline = explained > 3 * np.cumsum(squares)[before - 2] / (before - 1)
     size = np.cumsum(shown * scores.mean[at], axis=1) / np.cumsum(shown * before / (run + 1), 1)
-    stands = beyond_baseline & (np.abs(size) >= step.smallest) & (run > before)
+    echo = np.where(size > 0, _echo(scores, 1)[before - 2], _echo(scores, -1)[before - 2])
+    stands = (np.abs(size) > ECHO_MARGIN * echo) & (run > before)
     log_wealth = np.where(stands, log_wealth, np.minimum(log_wealth, 0))
-    return Wealth(np.broadcast_to(before, run.shape)[happened], run[happened], log_wealth[happened])
+    start, large = np.broadcast_to(before, run.shape), np.abs(size) >= step.smallest
+    return Wealth(start[happened], run[happened], log_wealth[happened], large[happened])
+
+
+def _echo(scores: RunScores, sign: int) -> Floats:
+    """After each score, the step of this sign that odd runs so far could seem to cause.
+
+    A run that was low by d lowers the mean of n runs by d/n, and later runs look high by that.
+    """
+    runs = np.arange(2.0, len(scores.run) + 2)
+    departure = scores.mean * runs / (runs - 1)
+    # Of the first two runs, there is no telling which was the odd one.
+    opposite = (sign * departure < 0) | (runs == 2)
+    return divide(np.sqrt(np.cumsum(opposite * departure**2)), runs)
 
 
 def _log_wealth(score: Floats, shown: Floats, rise: float) -> Floats:
     """The normal likelihood ratio of a step against none, mixed over its size and sign."""
     wealth = np.zeros(score.shape)
-    for sign, share in ((1, rise), (-1, 1 - rise)):
+    for sign, share in ((1, rise), (-1, 1 - rise)) if rise < 1 else ((1, 1.0),):
         for size, size_stake in zip(sign * SIZES, share * SIZE_STAKES, strict=True):
             gain = size * shown * score - (size * shown) ** 2 / 2
             log = _sum_but_for_one(gain, ONE_RUN_LOG_WEALTH)
