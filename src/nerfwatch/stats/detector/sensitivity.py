@@ -30,7 +30,9 @@ def detectable_step(signal: str, scores: RunScores, before: int, runs: int) -> f
     information = before * (runs - before) / runs
     unit = float(np.sqrt(np.mean(scores.unit**2)))
     noise = max(float(np.mean(scores.score**2)), 1)
-    noise += step.persistence * max(noise - 1 - math.sqrt(1 / (2 * n)), 0)
+    # The guard pads any excess spread, and chance alone supplies some.
+    chance = math.sqrt(2 / n)
+    noise += step.persistence * max(noise - 1 - chance / 2, chance / 5)
     needed = _needed(signal, before)
     # The t guard asks for more than the bet does while runs are few.
     squared = max(2 * needed, n * math.expm1(2 * (needed - MIXING_COST - step.allowance) / n))
