@@ -1,15 +1,16 @@
 """Standard output and the exit status."""
 
 import json
+import sys
 from collections.abc import Iterable
 
 FINE, FOUND, USAGE, UNDECIDED, INTERRUPTED = 0, 1, 2, 3, 130
+_IN_ASCII = str.maketrans({"−": "-", "–": "-", "…": "...", "×": "x", "·": "|", "±": "+/-"})
+_COLOURS = {"fine": "green", "found": "red", "undecided": "yellow"}
 
 
-def exit_status(verdict: str) -> int:
-    if verdict in ("not-detected", "improvement"):
-        return FINE
-    return UNDECIDED if verdict in ("inconclusive", "collecting") else FOUND
+def exit_status(tone: str) -> int:
+    return {"fine": FINE, "found": FOUND, "undecided": UNDECIDED}[tone]
 
 
 def printable(text: str) -> str:
@@ -19,7 +20,34 @@ def printable(text: str) -> str:
 
 def show(*lines: str) -> None:
     for line in lines:
-        print(printable(line))
+        print(_plain(line))
+
+
+def show_prose(*lines: str, tone: str | None = None) -> None:
+    """On a terminal, wrapped at words and in the colour of `tone`. Piped, as `show`."""
+    if not sys.stdout.isatty():
+        show(*lines)
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    for line in lines:
+        Console().print(Text(_plain(line), f"bold {_COLOURS[tone]}" if tone else ""))
+
+
+def can_draw(text: str) -> bool:
+    """Whether standard output is a terminal that has these characters."""
+    return sys.stdout.isatty() and _can_encode(text)
+
+
+def _can_encode(text: str) -> bool:
+    encoding = sys.stdout.encoding or "utf-8"
+    return text.encode(encoding, "ignore").decode(encoding) == text
+
+
+def _plain(text: str) -> str:
+    line = printable(text)
+    return line if _can_encode(line) else line.translate(_IN_ASCII)
 
 
 def show_json(value: object) -> None:
@@ -27,7 +55,7 @@ def show_json(value: object) -> None:
 
 
 def show_table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
-    cells = [[printable(str(cell)) for cell in row] for row in (header, *rows)]
+    cells = [[_plain(str(cell)) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         print("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -1,5 +1,8 @@
 """Showing verdicts: a comparison's, and `status`."""
 
+import sys
+from collections.abc import Callable
+from dataclasses import astuple
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,7 +10,16 @@ import typer
 
 from nerfwatch.cli import options as o
 from nerfwatch.cli.options import option
-from nerfwatch.cli.output import FINE, UNDECIDED, exit_status, show, show_json
+from nerfwatch.cli.output import (
+    FINE,
+    UNDECIDED,
+    exit_status,
+    printable,
+    show,
+    show_json,
+    show_prose,
+    show_table,
+)
 
 if TYPE_CHECKING:
     from nerfwatch.gate.result import Gate
@@ -18,18 +30,55 @@ app = typer.Typer()
 def show_gate(
     gate: "Gate", as_json: bool = False, markdown: Path | None = None, junit: Path | None = None
 ) -> int:
-    from nerfwatch.report.compare_text import notes, sentence
-    from nerfwatch.sampling.estimate import money
+    from nerfwatch.report.wording import tone_of
 
-    worst = gate.worst
     if as_json:
         show_json(gate.as_json())
-        return exit_status(worst.verdict)
-    for result in gate.results:
-        show(sentence(result), *notes(result))
-    show(*gate.notes, *(f"On record, {deviation}" for deviation in gate.deviations))
-    show(f"{worst.calls} calls" + ("." if worst.spend is None else f", {money(worst.spend)}."))
-    return exit_status(worst.verdict)
+    else:
+        _show_comparisons(gate)
+    for path, render in ((markdown, _markdown), (junit, _junit)):
+        if path:
+            _write_beside_verdict(path, render, gate)
+    return exit_status(tone_of(gate.worst.verdict))
+
+
+def _show_comparisons(gate: "Gate") -> None:
+    from nerfwatch.report.compare_summary import arms_of, arms_table, bill
+    from nerfwatch.report.compare_text import notes, sentence
+    from nerfwatch.report.wording import SIMULATED, is_simulated, tone_of
+
+    # The verdict that sets the exit status comes first.
+    for result in sorted(gate.results, key=lambda result: result is not gate.worst):
+        show_prose(sentence(result), tone=tone_of(result.verdict))
+        show_prose(*[SIMULATED] * is_simulated(arms_of(gate)), "")
+        show_table(*astuple(arms_table(result)))
+        show_prose("", *notes(result), *[""] * (len(gate.results) > 1))
+    show_prose(*gate.notes, *(f"On record, {deviation}" for deviation in gate.deviations))
+    show(f"{bill(gate.worst)}.")
+
+
+def _markdown(gate: "Gate") -> str:
+    from nerfwatch.report.compare_page import compare_page
+    from nerfwatch.report.markdown import markdown
+
+    return markdown(compare_page(gate))
+
+
+def _junit(gate: "Gate") -> str:
+    from nerfwatch.report.junit import junit
+
+    return junit(gate)
+
+
+def _write_beside_verdict(path: Path, render: Callable[["Gate"], str], gate: "Gate") -> None:
+    """The verdict was paid for, so nothing that goes wrong here may change the exit status."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # In place: the path may be a pipe, or a file that the CI service holds open.
+        path.write_bytes(render(gate).encode())
+    except Exception as error:
+        why = getattr(error, "strerror", None) or error
+        print(printable(f"{path} was not written: {why}. The verdict stands."), file=sys.stderr)
 
 
 @app.command()
@@ -41,6 +90,7 @@ def status(
 ) -> None:
     """Say whether the watched model has changed."""
     from nerfwatch.report.watch_text import notes, sentence
+    from nerfwatch.report.wording import tone_of
     from nerfwatch.sampling.job import utc_now
     from nerfwatch.watch.status import files_status, study_status
 
@@ -58,5 +108,5 @@ def status(
         else:
             show("Collecting: there are no samples yet. Next: nerfwatch run")
         show(*(f"On record, {deviation}" for deviation in found.deviations))
-    code = exit_status(found.verdict)
+    code = exit_status(tone_of(found.verdict))
     raise typer.Exit(UNDECIDED if found.stale and code == FINE else code)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from nerfwatch.report.wording import count
 from nerfwatch.stats.interval import Interval
 from nerfwatch.verdicts.compare_result import ArmSummary, Comparison
 
@@ -25,11 +26,27 @@ def sentence(result: Comparison) -> str:
 
 def notes(result: Comparison) -> list[str]:
     """What a reader needs beside the verdict, a sentence or two each."""
-    return [*_sight(result), *_calls(result), *_pairing(result), *_other_views(result)]
+    return [*limits(result), *remarks(result)]
+
+
+def limits(result: Comparison) -> list[str]:
+    """What the comparison could have missed."""
+    if result.verdict == "regression" or not result.questions:
+        return []
+    if result.mde >= 100:
+        return ["This comparison is too small to catch any drop reliably."]
+    return [
+        f"A drop under {result.mde:.1f} points could easily go unseen: that is the "
+        "smallest that this comparison catches 80% of the time."
+    ]
+
+
+def remarks(result: Comparison) -> list[str]:
+    return [*_noise_and_cost(result), *_calls(result), *_pairing(result), *_other_views(result)]
 
 
 def _verdict(result: Comparison) -> str:
-    baseline, candidate = _names(result)
+    baseline, candidate = arm_names(result)
     counts = (
         f"{candidate} passes {_passes(result.candidate_arm)} "
         f"where {baseline} passes {_passes(result.baseline_arm)}"
@@ -53,15 +70,7 @@ def _verdict(result: Comparison) -> str:
     return f"Inconclusive: {_why(result)}." + (f" So far, {evidence}" if result.questions else "")
 
 
-def _sight(result: Comparison) -> Iterator[str]:
-    if result.verdict != "regression" and result.questions:
-        if result.mde < 100:
-            yield (
-                f"A drop under {result.mde:.1f} points could easily go unseen: that is the "
-                "smallest that this comparison catches 80% of the time."
-            )
-        else:
-            yield "This comparison is too small to catch any drop reliably."
+def _noise_and_cost(result: Comparison) -> Iterator[str]:
     if result.noise:
         yield (
             f"Against its own repeat, the baseline flips on {result.repeat_disagreements} of "
@@ -76,11 +85,13 @@ def _sight(result: Comparison) -> Iterator[str]:
 
 
 def _calls(result: Comparison) -> Iterator[str]:
-    for name, arm in zip(_names(result), (result.baseline_arm, result.candidate_arm), strict=True):
+    for name, arm in zip(
+        arm_names(result), (result.baseline_arm, result.candidate_arm), strict=True
+    ):
         for outcome, (what, advice) in FAILURES.items():
-            if count := arm.outcomes[outcome]:
+            if replies := arm.outcomes[outcome]:
                 explains = arm is result.candidate_arm and outcome == result.drop_made_of
-                note = f"{count} of {arm.calls} replies from {name} {what}, and count as fails."
+                note = f"{replies} of {arm.calls} replies from {name} {what}, and count as fails."
                 yield f"{note} {advice}" if explains else note
         if arm.failed_calls:
             yield (
@@ -96,7 +107,7 @@ def _pairing(result: Comparison) -> Iterator[str]:
         yield f"Questions left out, for want of a scored sample in both arms: {result.unmatched}."
     if result.clusters:
         yield (
-            f"The {result.questions} questions are in {_count(result.clusters, 'cluster')}. "
+            f"The {result.questions} questions are in {count(result.clusters, 'cluster')}. "
             "Each cluster counts once in the drop."
         )
 
@@ -130,12 +141,12 @@ def _why(result: Comparison) -> str:
     if not result.questions:
         return "no question was scored in both arms. Check that they share question ids"
     return (
-        f"{_count(result.questions, 'question')} can neither show a drop nor rule out one of "
+        f"{count(result.questions, 'question')} can neither show a drop nor rule out one of "
         f"{result.max_drop:g} points. That takes about {result.questions_needed:,}"
     )
 
 
-def _names(result: Comparison) -> tuple[str, str]:
+def arm_names(result: Comparison) -> tuple[str, str]:
     if result.baseline == result.candidate:
         return f"{result.baseline} (earlier)", f"{result.candidate} (last run)"
     return result.baseline, result.candidate
@@ -156,7 +167,7 @@ def _size(result: Comparison) -> str:
 def _cost(result: Comparison) -> str:
     ratio = result.cost_ratio
     assert ratio
-    baseline, candidate = _names(result)
+    baseline, candidate = arm_names(result)
     return (
         f"{candidate} costs {ratio.estimate:.2f} times as much as {baseline} ({ratio.low:.2f} to "
         f"{ratio.high:.2f}; the limit is {1 + result.max_cost_increase / 100:.2f})"
@@ -165,7 +176,3 @@ def _cost(result: Comparison) -> str:
 
 def _range(interval: Interval) -> str:
     return f"{interval.low:.1f} to {interval.high:.1f}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

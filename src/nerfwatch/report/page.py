@@ -1,0 +1,93 @@
+"""What a report says, apart from how it is shown. HTML, Markdown and JUnit all start here."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from nerfwatch.report.chart import Chart
+from nerfwatch.report.wording import Tone
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A headline number."""
+
+    label: str
+    value: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Ids:
+    """Questions, by id."""
+
+    label: str
+    ids: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Reply:
+    label: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """A question with replies to set side by side. Only a private report has any."""
+
+    title: str
+    question: str | None
+    sides: Sequence[Sequence[Reply]]
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    sentences: Sequence[str] = ()
+    charts: Sequence[Chart] = ()
+    tables: Sequence[Table] = ()
+    ids: Sequence[Ids] = ()
+    exhibits: Sequence[Exhibit] = ()
+    folded: bool = False
+
+    def __bool__(self) -> bool:
+        return any((self.sentences, self.charts, self.tables, self.ids, self.exhibits))
+
+
+@dataclass(frozen=True)
+class Page:
+    job: Literal["compare", "watch"]
+    subject: str
+    scope: str
+    """The dates and amount of the data."""
+    badge: str
+    tone: Tone
+    sentence: str
+    limits: Sequence[str]
+    """What the study cannot see."""
+    figures: Sequence[Figure]
+    sections: Sequence[Section]
+    simulated: bool
+    private: bool = False
+
+    @property
+    def charts(self) -> list[Chart]:
+        return [chart for section in self.sections for chart in section.charts]
+
+
+def with_content(*sections: Section) -> list[Section]:
+    return list(filter(None, sections))
+
+
+def filled(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[Table]:
+    """A table without its empty columns, or none if it has no rows."""
+    if not (rows := list(rows)):
+        return []
+    kept = [i for i in range(len(header)) if any(row[i] for row in rows)]
+    return [Table([header[i] for i in kept], [[row[i] for i in kept] for row in rows])]

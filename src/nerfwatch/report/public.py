@@ -1,0 +1,80 @@
+"""Making a page safe to publish: no secret, local path, command line or question as an id."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import fields, is_dataclass, replace
+from typing import Any
+
+from nerfwatch.files import content_hash
+from nerfwatch.providers.secrets import scrubber
+from nerfwatch.report.chart import Box
+from nerfwatch.report.page import Page
+from nerfwatch.stats.interval import Interval
+
+_ROOT = r"(?:file://|(?<![\w:/\\<.…])(?:[A-Za-z]:|~|\\|\.\.?)?|(?<=\w/)|(?<=\w:)(?!//))[/\\]"
+# The folders of a path. One with spaces in its name is told from prose by the slash after it.
+_WORD = r"""[^\s/\\<>"'`|;]+"""
+_FOLDERS = re.compile(rf"{_ROOT}{_WORD}[/\\](?:{_WORD}(?: {_WORD}){{0,2}}[/\\])*")
+_URL = re.compile(r"\b(https?://)(?:[^\s/@]*@)?([^\s?]*)(?:\?\S*)?")
+_PROGRAM = re.compile(r"(command/|exec:\s*)(.*)", re.DOTALL)
+_SCRIPT = re.compile(r"[\w.-]+\.(?:py|[cm]?js|ts|sh|rb|jar|exe)(?![\w.])")
+_LONGEST_PHRASE = 60
+_OUR_OWN = ("job", "tone", "style", "name")  # Fields that are looked up, not shown.
+
+
+def published(page: Page, arms: Iterable[str]) -> Page:
+    """`page` as it may be shown. A private one keeps everything but its secrets."""
+    scrub = scrubber()
+    if page.private:
+        return _rewritten(page, scrub)  # type: ignore[no-any-return]
+    labels = _labels(arms)
+    # Names that stay as they are match too, so that a shorter name is never found inside one.
+    names = re.compile("|".join(map(re.escape, sorted(labels, key=len, reverse=True))))
+
+    def hide(text: str) -> str:
+        return _without_paths(scrub(names.sub(lambda found: labels[found[0]], text)))
+
+    return _rewritten(page, hide)  # type: ignore[no-any-return]
+
+
+def question_label(item: str, private: bool) -> str:
+    """A question's id, or a hash of it where a result file has the question itself for an id."""
+    is_prose = " " in item and ("?" in item or len(item) > _LONGEST_PHRASE)
+    return f"#{content_hash(item)[:8]}" if is_prose and not private else item
+
+
+def _labels(arms: Iterable[str]) -> dict[str, str]:
+    short = {arm: _arm_label(arm) for arm in arms}
+    shared = Counter(short.values())
+    return {
+        arm: label if shared[label] == 1 else f"{label} ({place})"
+        for place, (arm, label) in enumerate(short.items(), 1)
+    }
+
+
+def _arm_label(arm: str) -> str:
+    if program := _PROGRAM.match(arm):
+        # Any argument may be a credential, so only the program's name is kept.
+        script = _SCRIPT.search(program[2])
+        name = script[0] if script else re.split(r"[/\\]", program[2].partition(" ")[0])[-1]
+        return program[1] + name
+    if path := re.search(_ROOT, arm):
+        return arm[: path.start()] + "…/" + re.split(r"[/\\]", arm.rstrip("/\\"))[-1]
+    return _without_paths(arm)
+
+
+def _without_paths(text: str) -> str:
+    return _FOLDERS.sub("…/", _URL.sub(r"\1\2", text))
+
+
+def _rewritten(value: Any, rewrite: Callable[[str], str]) -> Any:
+    """`value` with every text in it rewritten, so that no new field can be overlooked."""
+    if isinstance(value, str):
+        return rewrite(value)
+    if isinstance(value, list | tuple):
+        return [_rewritten(each, rewrite) for each in value]
+    if not is_dataclass(value) or isinstance(value, (Box, Interval, type)):
+        return value
+    names = [field.name for field in fields(value) if field.name not in _OUR_OWN]
+    return replace(value, **{name: _rewritten(getattr(value, name), rewrite) for name in names})

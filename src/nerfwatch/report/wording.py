@@ -1,0 +1,55 @@
+"""Words and numbers that every kind of output writes the same way."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+from nerfwatch.stats.interval import Interval
+
+Tone = Literal["fine", "found", "undecided"]
+SIMULATED = "Simulated data. No model was called."
+# What a terminal would act on, XML or UTF-8 cannot hold, or turns the text around.
+_CONTROL = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+def tone_of(verdict: str) -> Tone:
+    if verdict in ("not-detected", "improvement"):
+        return "fine"
+    return "undecided" if verdict in ("inconclusive", "collecting") else "found"
+
+
+def verdict_words(verdict: str) -> str:
+    return verdict.replace("-", " ")
+
+
+def is_simulated(arms: Iterable[str]) -> bool:
+    """Simulated arms say so in their names, so that the label follows them into any file."""
+    return any(arm.lower().startswith("simulated") for arm in arms)
+
+
+def visible(text: str) -> str:
+    """`text` with its control characters spelled out."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return visible(" ".join(text.split()))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def number(value: float | None, form: str, unit: str = "") -> str:
+    """`value` with a true minus sign, or nothing if it is unknown."""
+    return "" if value is None else format(value, form).replace("-", "−") + unit
+
+
+def ends(interval: Interval, form: str) -> str:
+    return f"{number(interval.low, form)} to {number(interval.high, form)}"
+
+
+def with_ends(interval: Interval | None, form: str, unit: str = "") -> str:
+    return f"{number(interval.estimate, form, unit)} ({ends(interval, form)})" if interval else ""
