@@ -9,7 +9,7 @@ __all__ = ["NerfwatchError", "compare", "grade", "monitor", "read_samples"]
 if TYPE_CHECKING:
     from nerfwatch.errors import NerfwatchError
     from nerfwatch.grading import grade
-    from nerfwatch.ledger.samples import read_samples
+    from nerfwatch.ledger.results import read_samples
     from nerfwatch.verdicts.compare import compare
     from nerfwatch.verdicts.monitor import monitor
 
@@ -19,7 +19,7 @@ _HOMES = {
     "compare": "verdicts.compare",
     "grade": "grading",
     "monitor": "verdicts.monitor",
-    "read_samples": "ledger.samples",
+    "read_samples": "ledger.results",
 }
 
 

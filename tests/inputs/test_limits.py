@@ -5,7 +5,7 @@ import pytest
 import xlsxwriter
 
 from nerfwatch.errors import NerfwatchError
-from nerfwatch.ledger.results import read_results
+from nerfwatch.ledger.results import read_samples
 from nerfwatch.questions import read_questions
 from nerfwatch.tables import bulk, source
 
@@ -32,7 +32,7 @@ def test_a_file_past_a_limit_is_refused(file, name, content):
 def test_a_large_file_is_refused_unread(file, monkeypatch):
     monkeypatch.setattr(source, "MAX_FILE_BYTES", 10)
     with pytest.raises(NerfwatchError, match="over the limit"):
-        read_results(file("r.csv", "x" * 11))
+        read_samples(file("r.csv", "x" * 11))
 
 
 @pytest.mark.parametrize("name", ["r.xlsx", "r.eval"])
@@ -41,7 +41,7 @@ def test_an_archive_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch
     with zipfile.ZipFile(tmp_path / name, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("zeros", bytes(2000))
     with pytest.raises(NerfwatchError, match="unpacks to over"):
-        read_results(tmp_path / name)
+        read_samples(tmp_path / name)
 
 
 def test_a_stray_cell_far_away_does_not_exhaust_memory(tmp_path):
@@ -61,12 +61,12 @@ def test_large_json_files_read_as_small_ones_do(file, monkeypatch, name):
 
     records = [{"item": n, "arm": 'a"}', "run": "2026-03-14", "correct": n % 2} for n in range(3)]
     records[2]["cost"] = 0.5
-    small = read_results(write(records))
+    small = read_samples(write(records))
     monkeypatch.setattr(bulk, "BATCH_BYTES", 10)
     assert bulk.read_flat_json(write(records))
-    assert read_results(write(records)).equals(small)
+    assert read_samples(write(records)).equals(small)
     with pytest.raises(NerfwatchError, match="line 4: correct"):
-        read_results(write([*records, records[0] | {"correct": 2}]))
+        read_samples(write([*records, records[0] | {"correct": 2}]))
 
 
 @pytest.mark.parametrize("last", ['"c\nd"', 'a 5" nail'])

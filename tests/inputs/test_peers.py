@@ -13,7 +13,7 @@ from inspect_ai.scorer import Score
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.ledger.export import export
 from nerfwatch.ledger.picking import pick_arms
-from nerfwatch.ledger.results import read_many, read_results
+from nerfwatch.ledger.results import read_many, read_samples
 from nerfwatch.ledger.tidy import tidy
 
 QUICK = settings(
@@ -109,17 +109,17 @@ def test_failed_calls_in_logs_are_errors(tmp_path, file):
         promptfoo("c", False, error="Expected x", gradingResult={"pass": False}),
     ]
     for path in (inspected, file("p.json", json.dumps({"results": {"results": records}}))):
-        assert read_results(path)["correct"].to_list() == [None, None, False]
+        assert read_samples(path)["correct"].to_list() == [None, None, False]
 
 
 def test_a_score_on_a_scale_is_not_taken_for_a_grade(tmp_path):
     with pytest.raises(NerfwatchError, match="pass or a fail"):
-        read_results(inspect_log(tmp_path / "a.json", {"A?": 0.9, "B?": 1.0}))
+        read_samples(inspect_log(tmp_path / "a.json", {"A?": 0.9, "B?": 1.0}))
 
 
 def test_cached_repeats_are_one_sample(file):
     records = [promptfoo("a", True, response={"cached": hit}) for hit in (False, True, False)]
-    assert read_results(file("p.json", json.dumps(records)))["run"].to_list() == [0, 1]
+    assert read_samples(file("p.json", json.dumps(records)))["run"].to_list() == [0, 1]
 
 
 def test_two_prompts_of_one_file_can_be_compared(file):
@@ -131,7 +131,7 @@ def test_two_prompts_of_one_file_can_be_compared(file):
 def test_a_reply_under_two_filters_is_one_sample(file):
     reply = {"doc_id": 0, "doc": {"q": "?"}, "filtered_resps": ["4"], "metrics": ["f1", "acc"]}
     lines = [json.dumps(reply | {"f1": 0.5, "acc": mark}) for mark in (0.0, 1.0)]
-    samples = read_results(file("org__model/samples.jsonl", "\n".join(lines)))
+    samples = read_samples(file("org__model/samples.jsonl", "\n".join(lines)))
     assert samples.select("arm", "correct").rows() == [("org/model", False)]
 
 
@@ -147,7 +147,7 @@ fields = "provider prompt vars success response latencyMs testIdx doc doc_id fil
 def test_a_mangled_log_gives_samples_or_a_clear_error(file, changes):
     for record in (promptfoo("a", True), {"doc_id": 0, "doc": {}, "filtered_resps": [], "acc": 1}):
         with contextlib.suppress(NerfwatchError):
-            assert read_results(file("log.json", json.dumps([record, record | changes]))).height
+            assert read_samples(file("log.json", json.dumps([record, record | changes]))).height
 
 
 def test_a_damaged_inspect_log_is_refused(tmp_path, file):
@@ -155,7 +155,7 @@ def test_a_damaged_inspect_log_is_refused(tmp_path, file):
         archive.writestr("header.json", "{")
     for path in (tmp_path / "a.eval", file("b.eval", "text"), file("c.json", '{"eval": {')):
         with pytest.raises(NerfwatchError, match=path.name):
-            read_results(path)
+            read_samples(path)
 
 
 @QUICK
@@ -164,7 +164,7 @@ def test_exported_tables_read_back_equal_and_hold_no_formula(tmp_path, answers):
     rows = [{"item": "=cmd()", "arm": "a", "run": 1, "correct": 1, "answer": a} for a in answers]
     for name in ("r.csv", "r.parquet"):
         [path] = export(tidy(rows), tmp_path / name)
-        assert read_results(path).equals(tidy(rows))
+        assert read_samples(path).equals(tidy(rows))
     cells = pl.read_csv(tmp_path / "r.csv", infer_schema=False).unpivot()["value"]
     assert not cells.str.contains(r"^[=+\-@\t\r]").any()
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nerfwatch.errors import NerfwatchError
-from nerfwatch.ledger.results import read_many, read_results
+from nerfwatch.ledger.results import read_many, read_samples
 from nerfwatch.ledger.tidy import COLUMNS, tidy
 
 DAY = date(2026, 3, 14)
@@ -137,14 +137,14 @@ def test_any_frame_is_refused_or_comes_out_tidy_for_good(columns):
 )
 def test_results_read_the_same_however_they_were_saved(file, name, content):
     expected = samples(item=["007", "8"], run=[DAY, DAY], correct=[1, 0], cost=[0.5, None])
-    assert read_results(file(name, content)).equals(expected)
+    assert read_samples(file(name, content)).equals(expected)
 
 
 def test_an_error_names_the_file_and_the_true_line(file):
     with pytest.raises(NerfwatchError, match=r"r\.csv, line 5: correct is 'maybe'"):
-        read_results(file("r.csv", CLEAN + "\n9,a,2026-03-14,maybe,"))
+        read_samples(file("r.csv", CLEAN + "\n9,a,2026-03-14,maybe,"))
     with pytest.raises(NerfwatchError, match=r"r\.csv: there is no column correct"):
-        read_results(file("r.csv", "item,arm,run\n1,a,0"))
+        read_samples(file("r.csv", "item,arm,run\n1,a,0"))
 
 
 def test_files_of_one_arm_are_joined_and_none_counts_twice(file):

@@ -7,7 +7,7 @@ from nerfwatch.errors import NerfwatchError, RunStopped
 from nerfwatch.files import write_file
 from nerfwatch.gate.plan import calls_of, job_of
 from nerfwatch.ledger.chain import Record
-from nerfwatch.ledger.store import Run, read_run
+from nerfwatch.ledger.store import Run, is_run_file, read_run
 from nerfwatch.ledger.tidy import Outcome
 from nerfwatch.providers.arm import Arm
 from nerfwatch.providers.provider import Usage
@@ -24,7 +24,7 @@ _AGAIN = "Record it again with: nerfwatch baseline"
 
 def store_baseline(study: Study, arm: Mapping[str, Arm], path: Path, clock: Clock = utc_now) -> Run:
     """Ask one arm everything twice, and copy the sealed run to `path`."""
-    if path.exists() and not path.read_bytes().startswith(b'{"type":"run"'):
+    if path.exists() and not is_run_file(path):
         raise NerfwatchError(f"{path} is not a stored baseline, and would be lost. Choose another.")
     path.parent.mkdir(parents=True, exist_ok=True)
     job = job_of(study, arm)

@@ -10,6 +10,7 @@ import polars as pl
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.ledger.export import unescaped
 from nerfwatch.ledger.peers import inspect_logs, lm_eval, promptfoo
+from nerfwatch.ledger.samples import own_samples
 from nerfwatch.ledger.tidy import REQUIRED, find_columns, tidy
 from nerfwatch.tables import Table, check_file, read_flat_json, read_table
 
@@ -24,12 +25,14 @@ class Part:
     from_log: bool
 
 
-def read_results(path: str | Path) -> pl.DataFrame:
-    """The samples in a table, or in a log of Inspect, promptfoo or lm-evaluation-harness."""
+def read_samples(path: str | Path) -> pl.DataFrame:
+    """The samples in a study, a run's file, a table, or a log of Inspect, promptfoo or lm-eval."""
     return _read(Path(path))[0]
 
 
 def _read(path: Path) -> tuple[pl.DataFrame, bool]:
+    if (own := own_samples(path)) is not None:
+        return own, False
     check_file(path)
     if inspect_logs.is_log(path):
         return _tidy_log(path, inspect_logs.read(path))
@@ -83,7 +86,7 @@ def read_many(paths: Iterable[str | Path]) -> pl.DataFrame:
     """
     paths = list(paths)
     if len(paths) == 1:
-        return read_results(paths[0])
+        return read_samples(paths[0])
     return joined(_with_distinct_arms(read_parts(paths)))
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import date
-from os import PathLike
 from pathlib import Path
 
 import polars as pl
@@ -10,8 +9,7 @@ import polars as pl
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.ledger.chain import whole_lines
 from nerfwatch.ledger.notes import grader_version, standing, watch_runs
-from nerfwatch.ledger.results import read_results
-from nerfwatch.ledger.store import Ledger, Run, read_run
+from nerfwatch.ledger.store import Ledger, Run, is_run_file, read_run
 from nerfwatch.ledger.tidy import COLUMNS, tidy
 
 SLOT = ["arm", "item", "round", "repeat"]  # What names a sample within its run.
@@ -23,35 +21,24 @@ _FIELDS = {name: kind for name, kind in COLUMNS.items() if name not in ("run", "
 }
 
 
-def read_samples(path: str | PathLike[str]) -> pl.DataFrame:
-    """Any result file, ours or another tool's, as one row a sample.
+def own_samples(path: Path) -> pl.DataFrame | None:
+    """The samples at `path` if it is a run's file or a folder, and otherwise None.
 
-    A study's folder gives its watch since the latest baseline, or else its latest comparison.
+    A folder gives its watch since the latest baseline, or else its latest comparison.
     """
-    path = Path(path)
     if path.is_dir():
         homes = [path, path / ".nerfwatch", path.resolve().parent]
         runs = next((runs for home in homes if (runs := Ledger(home).runs())), [])
         chosen = watch_runs(runs) or standing(runs, "compare")[-1:]
         if not chosen:
-            raise NerfwatchError(
-                f"{path} holds no samples. Name a study's folder or a result file."
-            )
+            raise NerfwatchError(f"{path} holds no samples. Name a study or a result file.")
         return samples_of(chosen, runs)
-    if _is_run(path):
-        return samples_of([read_run(path)])
-    return read_results(path)
-
-
-def read_files(paths: Sequence[Path]) -> pl.DataFrame:
-    return pl.concat(read_samples(path) for path in paths)
-
-
-def _is_run(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(23) == b'{"type":"run","format":'
+    if not is_run_file(path):
+        return None
+    run = read_run(path, Ledger(path.parent.parent).seal_of(path.stem))
+    if "arms" not in run.header:
+        raise NerfwatchError(f"{path} records a decision, not samples. Name the study's folder.")
+    return samples_of([run])
 
 
 def samples_of(runs: Sequence[Run], later: Sequence[Run] = ()) -> pl.DataFrame:

@@ -70,6 +70,9 @@ class Ledger:
     def seal_path(self, run_id: str) -> Path:
         return self.folder / "seals" / f"{run_id}.sha256"
 
+    def seal_of(self, run_id: str) -> Path | None:
+        return path if (path := self.seal_path(run_id)).exists() else None
+
     def prepare(self) -> None:
         """Make the folders. The private one ignores itself, whatever repository it is in."""
         guards = {
@@ -115,6 +118,15 @@ class Ledger:
                 if parent not in runs or runs[parent].digest != digest:
                     raise Tampered(run.path, f"the earlier run {parent} is missing or was altered")
         return list(runs.values())
+
+
+def is_run_file(path: Path) -> bool:
+    start = b'{"type":"run","format":'
+    try:
+        with path.open("rb") as file:
+            return file.read(len(start)) == start
+    except OSError:
+        return False
 
 
 def file_digest(path: Path) -> str:

@@ -93,7 +93,7 @@ class RunWriter:
         self._public.sync()
         # The seal's own file shows a cut or a removal at the chain's end, where no run follows.
         for run_id, digest in (after | {self.id: file_digest(self.path)}).items():
-            if not self.ledger.seal_path(run_id).exists():
+            if not self.ledger.seal_of(run_id):
                 write_file(self.ledger.seal_path(run_id), f"{digest}\n")
 
     def __enter__(self) -> Self:

@@ -20,6 +20,7 @@ from nerfwatch.sampling.scoring import Marker, Score, limit_broken, screen
 
 # These can take seconds on a hostile reply, and would hold up every call in flight.
 _SLOW_GRADERS = {"math", "regex", "json-schema"}
+_LONG_REPLY = 20_000
 
 
 def slot_of(record: Record) -> Slot:
@@ -117,7 +118,7 @@ class Sampler:
             return ungraded
         if question.grader == "rubric":
             return await self._judge(call, reply, facts)
-        if question.grader in _SLOW_GRADERS:
+        if question.grader in _SLOW_GRADERS or len(reply.text) > _LONG_REPLY:
             return await asyncio.to_thread(self._marker.mark, question, reply.text)
         return self._marker.mark(question, reply.text)
 

@@ -36,7 +36,7 @@ def load_json(text: str, where: object) -> Any:
 
 def read_json(path: Path, is_header: HeaderTest) -> Table:
     """One JSON document or one a line, whatever the file's name says."""
-    text = source.read_text(path)
+    text = source.read_data(path)
     values, lines = [], []
     for value, line in _json_values(path, text):
         values.append(value)
@@ -109,7 +109,7 @@ def read_yaml(path: Path, is_header: HeaderTest) -> Table:
             f"{path}: the file is over the limit of {MAX_YAML_BYTES // source.MEGABYTE} MB for "
             "YAML. Use JSON Lines."
         )
-    text = source.read_text(path)
+    text = source.read_data(path)
     lines: dict[int, int] = {}
     try:
         _check_yaml_size(path, text)

@@ -24,7 +24,7 @@ EXCEL_HINT = re.compile(r'\A"?sep=."?(?=[\r\n])')
 
 
 def read_delimited(path: Path, is_header: HeaderTest) -> Table:
-    text = EXCEL_HINT.sub("", source.read_text(path), count=1)
+    text = EXCEL_HINT.sub("", source.read_data(path), count=1)
     csv.field_size_limit(source.MAX_FILE_BYTES)
     heads = {
         separator: list(islice(_rows(text[:HEAD_CHARACTERS], separator), HEAD_ROWS))

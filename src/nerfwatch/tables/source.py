@@ -65,14 +65,19 @@ def too_deep(where: object) -> NerfwatchError:
     return NerfwatchError(f"{where}: values are nested over {MAX_NESTING} deep. Flatten them.")
 
 
+def read_data(path: Path) -> str:
+    """A data file's text, less any code fence from being copied out of a chat or a README."""
+    text = read_text(path)
+    fence = re.match(r"```\w*", text)
+    return text[fence.end() :].rstrip().removesuffix("```") if fence else text
+
+
 def read_text(path: Path) -> str:
     from bs4.dammit import UnicodeDammit
 
     # Valid UTF-8 must always be read as such, which statistical detectors do not promise.
     decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"])
     text = decoded.unicode_markup or ""
-    if fence := re.match(r"```\w*", text):  # As copied from a chat or a README.
-        text = text[fence.end() :].rstrip().removesuffix("```")
     if "\0" in text:
         raise NerfwatchError(f"{path}: this is not a text file. Save it as UTF-8.")
     if not text or text.isspace():
