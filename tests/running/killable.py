@@ -3,11 +3,24 @@
 import os
 import signal
 import sys
+from importlib import import_module
 
-import openai.resources.chat  # noqa: F401
+from inspect_ai.model import get_model_info
 
-import nerfwatch.providers.inspect_layer  # noqa: F401
 from nerfwatch.cli import main
+
+# Done here, this is not repeated for each kill.
+for module in (
+    "genai_prices.data",
+    "inspect_ai.model._providers.openai_compatible",
+    "nerfwatch.gate.comparison",
+    "nerfwatch.providers.inspect_layer",
+    "nerfwatch.providers.claudecode.inspect_api",
+    "nerfwatch.questions.reading",
+    "openai.resources.chat",
+):
+    import_module(module)
+get_model_info("openai/gpt-5")
 
 _WATCHED = ("writer.py", "files.py", "buyer.py", "sampler.py", "comparison.py")
 

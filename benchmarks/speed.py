@@ -1,0 +1,199 @@
+"""The tool's own time and memory: python benchmarks/speed.py [--quick]
+
+Every input is generated here, and every reply comes from a loopback mock.
+"""
+
+import argparse
+import multiprocessing
+import os
+import random
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import psutil
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+from harness import GOOD, KEY, OTHER, TERMS, write_questions
+from mock_server import MockServer, right, wrong
+
+from nerfwatch.ledger.store import Ledger
+from nerfwatch.ledger.writer import RunWriter
+
+BIN = Path(sys.executable).parent
+INSPECT_TASK = """
+from inspect_ai import Task, task
+from inspect_ai.dataset import FieldSpec, csv_dataset
+from inspect_ai.scorer import match
+
+@task
+def sums():
+    fields = FieldSpec(input="question", target="answer", id="id")
+    return Task(csv_dataset("questions.csv", fields), scorer=match(numeric=True), epochs=3)
+"""
+
+
+def serve(pipe):
+    server, draw = MockServer(), random.Random(0)
+
+    def script(asked):
+        server.asked.clear()
+        reply = right if draw.random() < 0.8 else wrong
+        return reply(asked, delay=0.2 if "slow" in asked.model else 0)
+
+    server.script = script
+    pipe.send(server.environment(KEY))
+    pipe.recv()
+
+
+def measure(*words):
+    """Seconds and peak megabytes of a command."""
+    started, peak = time.perf_counter(), 0
+    with tempfile.TemporaryFile() as log:
+        process = psutil.Popen(words, stdout=log, stderr=log, stdin=subprocess.DEVNULL)
+        while process.poll() is None:
+            try:
+                peak = max(peak, process.memory_info().rss)
+            except psutil.Error:
+                break
+            time.sleep(0.005)
+        if process.wait() not in (0, 1, 3):
+            log.seek(0)
+            raise SystemExit(f"{words} failed:\n{log.read().decode()[-2000:]}")
+    return time.perf_counter() - started, peak / 2**20
+
+
+def cli(command):
+    return measure(BIN / "nerfwatch", *shlex.split(command))
+
+
+def best(command):
+    return min(cli(command) for _ in range(3))
+
+
+def api(code):
+    """Like `measure`, for code that runs after `import nerfwatch as n`."""
+    return measure(sys.executable, "-c", f"import nerfwatch as n, os; {code}")
+
+
+def row(name, *measures):
+    print(f"| {name} | " + " | ".join(f"{s:.2f} s, {mb:.0f} MB" for s, mb in measures) + " |")
+
+
+def fresh_folder():
+    os.chdir(tempfile.mkdtemp(dir=os.environ["HOME"]))
+
+
+def throughput(samples):
+    fresh_folder()
+    write_questions(-(-samples // 3))
+    Path("task.py").write_text(INSPECT_TASK, encoding="utf-8")
+    ours = cli(f"compare {GOOD} {OTHER} {TERMS} --rule fixed --concurrency 32 --max-spend 100")
+    options = ["--max-connections=32", "--max-tokens=100", "--display=none"]
+    theirs = measure(BIN / "inspect", "eval", "task.py", f"--model={GOOD}", *options)
+    for name, (seconds, memory) in {"nerfwatch compare": ours, "inspect eval": theirs}.items():
+        print(f"| {name}, {samples:,} samples | {samples / seconds:.0f}/s, {memory:.0f} MB |")
+    rate, share = theirs[0] / ours[0], ours[1] / theirs[1]
+    print(f"| ratio | {rate:.1f}x the rate, in {share:.0%} of the memory |")
+
+
+def overlap(samples):
+    fresh_folder()
+    write_questions(samples // 3)
+    slow = f"{GOOD}-slow"
+    seconds, _ = cli(f"compare {slow} {slow} {TERMS} --rule fixed --concurrency 32 --max-spend 100")
+    over = seconds / (samples * 0.2 / 32) - 1
+    print(f"| {samples:,} calls of 200 ms, 32 in flight | {seconds:.1f} s, {over:.0%} over ideal |")
+
+
+def write_days(days, questions):
+    """Past days of the study in this folder, as copies of its first with fresh draws."""
+    ledger, draw = Ledger(Path()), random.Random(days)
+    first = ledger.runs()[-1]
+    own = ("type", "format", "id", "kind", "time", "chain")
+    header = {key: value for key, value in first.header.items() if key not in own}
+    sample = {k: v for k, v in first.records("sample")[0].items() if k not in ("type", "chain")}
+    traits = [(draw.random(), draw.gauss(6, 1)) for _ in range(questions)]
+    for ago in range(1, days):
+        then = datetime.now(UTC) - timedelta(days=ago)
+        with RunWriter.start(ledger, "watch", then, header | {"day": f"{then:%Y-%m-%d}"}) as writer:
+            for number, (rate, level) in enumerate(traits, 1):
+                correct, tokens = draw.random() < rate, round(draw.lognormvariate(level, 0.4)) + 1
+                drawn = {"item": f"q{number}", "correct": correct, "output_tokens": tokens}
+                writer.append("call", {})
+                writer.append("sample", sample | drawn | {"answer": f"{number:011d}{correct:d}"})
+            writer.seal()
+
+
+def study(days, questions):
+    """Each command's measure on a study of this size."""
+    fresh_folder()
+    write_questions(questions)
+    found = {"init": cli(f"init . --watch {GOOD} {TERMS}"), "lock": cli("lock"), "run": cli("run")}
+    write_days(days, questions)
+    found["run, when the day is done"] = cli("run")
+    for command in ("status", "report", "runs", "export all.csv", "status --from all.csv"):
+        found[command] = cli(command)
+    found["read_samples, monitor (Python)"] = api("n.monitor(n.read_samples('.'))")
+    return found
+
+
+def comparison(questions):
+    fresh_folder()
+    write_questions(questions)
+    arms = f"{GOOD} {OTHER}"
+    commands = {
+        "questions show": "questions show questions.csv --json",
+        "questions hash": "questions hash questions.csv",
+        "questions generate": f"questions generate receipts --n {questions}",
+        "estimate": f"estimate {arms} {TERMS}",
+        "compare": f"compare {arms} {TERMS} --max-spend 100",
+        "reproduce": "reproduce",
+        "regrade": "regrade --questions questions.csv --grader number --reason Timing.",
+        "report": "report",
+        "export": "export samples.csv",
+        "compare --from": f"compare {arms} --from samples.csv",
+        "power": f"power --n {questions}",
+    }
+    found = {name: cli(command) for name, command in commands.items()}
+    code = f"n.compare(n.read_samples('samples.csv'), baseline='{GOOD}', candidate='{OTHER}')"
+    found["read_samples, compare (Python)"] = api(code)
+    grades = f"[n.grade(f'ANSWER: {{i}}', '7', grader='number') for i in range({3 * questions})]"
+    return found | {"grade (Python)": api(grades)}
+
+
+def table(heading, results):
+    print(f"\n| {' | '.join(heading)} |\n|{'---|' * len(heading)}")
+    for name in results[0]:
+        row(name, *(result[name] for result in results))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="a tenth of the largest sizes")
+    scale = 1 if parser.parse_args().quick else 10
+    ours, theirs = multiprocessing.Pipe()
+    server = multiprocessing.get_context("spawn").Process(target=serve, args=(theirs,), daemon=True)
+    server.start()
+    with tempfile.TemporaryDirectory() as home:
+        kept = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
+        os.environ.clear()
+        os.environ.update(kept | ours.recv() | {"HOME": home, "USERPROFILE": home})
+        print("| measure | result |\n|---|---|")
+        row("--help", best("--help"))
+        throughput(500 * scale)
+        overlap(960 * scale)
+        table(["compare", "100 questions", "1,000"], [comparison(100), comparison(1000)])
+        sizes = [(60, 100), (600, 100), (250, 400 * scale)]
+        heading = [f"{days} days of {questions:,}" for days, questions in sizes]
+        table(["watch", *heading], [study(*size) for size in sizes])
+        os.chdir(Path(home).parent)
+    ours.send("stop")
+
+
+if __name__ == "__main__":
+    main()
