@@ -1,5 +1,7 @@
-"""`run`."""
+"""`run`, and what lets it happen by itself: `schedule`, `test-alert`, `unpack` and `salvage`."""
 
+import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -7,8 +9,11 @@ import typer
 from nerfwatch.cli import options as o
 from nerfwatch.cli.options import option
 from nerfwatch.cli.output import UNDECIDED, show
+from nerfwatch.errors import NerfwatchError
 
 app = typer.Typer()
+Commit = Annotated[bool, option("Commit the results, and nothing else.", name="--commit")]
+Push = Annotated[bool, option("Pull first; commit and push the results.", name="--push")]
 
 
 @app.command()
@@ -16,12 +21,31 @@ def run(
     override_meters: Annotated[
         str | None, option("Go on past a plan's meter limits. The reason goes on record.", "REASON")
     ] = None,
+    commit: Commit = False,
+    push: Push = False,
+    scheduled: Annotated[
+        bool, option("Write to private/run.log, and use the saved PATH.", name="--scheduled")
+    ] = False,
 ) -> None:
     """Ask today's panel. Running it again buys only what is missing."""
+    from nerfwatch.report import watch_text
     from nerfwatch.sampling.estimate import money
-    from nerfwatch.watch.daily import run_day
+    from nerfwatch.watch.alerts.events import Wording
+    from nerfwatch.watch.unattended import attend, ledger_here, log_output
 
-    day = run_day(o.open_study(), override=override_meters)
+    ledger = ledger_here()
+    if scheduled:
+        log_output(ledger)
+    wording = Wording(watch_text.sentence, watch_text._incident)
+    day = attend(
+        ledger,
+        wording,
+        tuple,
+        commit=commit,
+        push=push,
+        scheduled=scheduled,
+        override=override_meters,
+    )
     if day.already_done:
         show(f"{day.day} is already done. Nothing was bought.")
         return
@@ -30,3 +54,79 @@ def run(
         show(f"{day.why_short} Run it again today to catch up.".lstrip())
         raise typer.Exit(UNDECIDED)
     show("Next: nerfwatch status")
+
+
+@app.command()
+def schedule(
+    scheduler: Annotated[
+        str | None,
+        option("cron, launchd, windows or github. Default: this system's.", "NAME", "--with"),
+    ] = None,
+    commit: Commit = False,
+    push: Push = False,
+    variables: Annotated[
+        list[str] | None, option("One more variable for the job. Repeatable.", "NAME", "--env")
+    ] = None,
+    source: Annotated[
+        str | None, option("Where the workflow installs nerfwatch from.", "URL|PATH")
+    ] = None,
+    remove: Annotated[bool, option("Remove the job.", name="--remove")] = False,
+    yes: Annotated[bool, option("Go ahead without asking.", name="--yes")] = False,
+) -> None:
+    """Make each day's run happen by itself. Shows what it would install, and asks."""
+    from nerfwatch.watch.schedule.proposal import propose, propose_removal, scheduler_named
+    from nerfwatch.watch.unattended import ledger_here
+
+    name = scheduler_named(scheduler)
+    if remove:
+        proposal = propose_removal(ledger_here(), name)
+    else:
+        proposal = propose(
+            o.open_study(), name, commit=commit, push=push, source=source, variables=variables or ()
+        )
+    if not proposal.changes:
+        show(f"This study has no {name} job. For another scheduler's, add --with NAME.")
+        return
+    for change in proposal.changes:
+        show(change.what, *(f"    {line.expandtabs(2)}" for line in change.content.splitlines()))
+    show(*proposal.notes)
+    on_terminal = all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
+    if not (yes or (on_terminal and typer.confirm("Go ahead?"))):
+        show("Nothing was changed. To go ahead, add --yes.")
+        return
+    for change in proposal.changes:
+        change.apply()
+    show("Done.", *proposal.next_steps)
+
+
+@app.command()
+def test_alert() -> None:
+    """Send a test alert to each Apprise URL in NERFWATCH_ALERTS."""
+    from nerfwatch.ledger.store import Ledger
+    from nerfwatch.watch.alerts.sending import send_test
+    from nerfwatch.watch.environment import load_variables
+
+    load_variables(Ledger(Path()))
+    reached = send_test()
+    show(*(f"Sent to {destination}." for destination in reached if reached[destination]))
+    if failed := [str(destination) for destination in reached if not reached[destination]]:
+        raise NerfwatchError(f"The alert did not reach {' or '.join(failed)}. Check the URL.")
+
+
+@app.command()
+def unpack(
+    files: Annotated[list[Path], typer.Argument(help="The .enc files of a workflow's artifacts.")],
+) -> None:
+    """Add the replies that a workflow bought to this copy of the study."""
+    from nerfwatch.watch.encrypted import unpack_replies
+    from nerfwatch.watch.unattended import ledger_here
+
+    show(f"Added {sum(unpack_replies(ledger_here(), file) for file in files):,} replies.")
+
+
+@app.command(hidden=True)
+def salvage(replies: Path) -> None:
+    """A workflow's last step: push the results, and encrypt the replies into a file."""
+    from nerfwatch.watch import unattended
+
+    unattended.salvage(unattended.ledger_here(), replies)

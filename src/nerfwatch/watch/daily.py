@@ -36,23 +36,31 @@ class Day:
         return self.samples >= self.planned
 
 
-def run_day(study: Study, clock: Clock = utc_now, override: str | None = None) -> Day:
+def is_done(runs: Sequence[Run], day: date) -> bool:
+    """Whether the day needs no more calls: its run is sealed, or belongs to an older baseline."""
+    begun = _run_on(runs, day)
+    return begun is not None and (begun.sealed or begun not in watch_runs(runs))
+
+
+def run_day(
+    study: Study, clock: Clock = utc_now, override: str | None = None, today: date | None = None
+) -> Day:
     """Buy whatever today (UTC) still lacks. A run belongs to the day on which it starts.
 
     `override` is a reason to go on although a subscription's meters are over their limits.
     """
     watch, ledger = study.watch, study.ledger
     with ledger.exclusive("watch"):
-        today, runs = clock().date(), ledger.runs()
+        today, runs = today or clock().date(), ledger.runs()
         lock, panel = locked_panel(study, runs)
         calls = calls_on(today, watch, lock, panel)
         _check_clock(runs, today)
         for run in standing(runs, "watch"):
             if not run.sealed and run.header["day"] != str(today):
                 seal_run(ledger, run)
-        begun = next((r for r in standing(runs, "watch") if r.header["day"] == str(today)), None)
+        begun = _run_on(runs, today)
         done = Day(today, len(calls), len(calls), begun.spend if begun else 0, already_done=True)
-        if begun and (begun.sealed or begun not in watch_runs(runs)):
+        if is_done(runs, today):
             return done
 
         limits = study.config.limits.model_copy(update={"plan_tokens": lock.plan_tokens})
@@ -74,11 +82,16 @@ def run_day(study: Study, clock: Clock = utc_now, override: str | None = None) -
                 return done
             samples = runner.ask(calls)
             good = sum(sample["outcome"] != Outcome.ERROR for sample in samples)
-            if good:
+            # An hourly catch-up that bought nothing has nothing to add.
+            if good and runner.run().verdict() is None:
                 record_verdict(study, runner.writer)
             if good == len(calls):
                 runner.writer.seal()
             return Day(today, len(calls), good, runner.writer.spend, why_short=runner.why)
+
+
+def _run_on(runs: Sequence[Run], day: date) -> Run | None:
+    return next((run for run in standing(runs, "watch") if run.header["day"] == str(day)), None)
 
 
 def _check_clock(runs: Sequence[Run], today: date) -> None:

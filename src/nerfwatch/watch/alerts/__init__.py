@@ -1,0 +1,1 @@
+"""Alerts: what is worth telling, the record of what was told, and the sending."""

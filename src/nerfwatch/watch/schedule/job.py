@@ -1,0 +1,41 @@
+"""What every scheduler is asked to run, and a change that is shown before it is made."""
+
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from nerfwatch.errors import NerfwatchError
+from nerfwatch.files import content_hash
+
+
+@dataclass(frozen=True)
+class Change:
+    what: str
+    apply: Callable[[], object]
+    content: str = ""
+
+
+@dataclass(frozen=True)
+class HourlyJob:
+    folder: Path  # Absolute.
+    options: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return f"nerfwatch-{content_hash(os.path.normcase(self.folder))[:10]}"
+
+    @property
+    def command(self) -> list[str]:
+        # -P: no file in the study's folder can take the place of a module.
+        command = [sys.executable, "-P", "-m", "nerfwatch", "run", "--scheduled", *self.options]
+        for path in (str(self.folder), sys.executable):
+            if any(character < " " for character in path):
+                raise NerfwatchError(f"{path!r} has a control character in it. Rename it.")
+        return command
+
+
+def minute_of(name: str) -> int:
+    """Clear of the full hour, when schedulers and providers are busiest."""
+    return 5 + int(content_hash(name), 16) % 50

@@ -1,0 +1,1 @@
+from schedule.fixtures import inbox, remote, schedulers, watched  # noqa: F401
