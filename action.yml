@@ -1,0 +1,84 @@
+name: nerfwatch compare
+description: Fail a pull request when a model, prompt or program is shown to be worse.
+inputs:
+  baseline:
+    description: A model, a program, or an arm of the study.
+    required: true
+  candidate:
+    description: The same for the candidate. For several, give one a line.
+    required: true
+  questions:
+    description: The question file. Default is the study's.
+  grader:
+    description: The grader. Default is the study's.
+  max-spend:
+    description: The hard cap on spend, in USD.
+  max-drop:
+    description: The drop that a pass rules out, in points.
+  stored:
+    description: The file of a stored baseline.
+  arguments:
+    description: Further options of `nerfwatch compare`, quoted as in a shell. Nothing is expanded.
+  working-directory:
+    description: Where to run.
+    default: .
+  python:
+    description: An interpreter to install into, for an arm that needs your own packages.
+outputs:
+  verdict:
+    description: regression, cost-regression, improvement, not-detected or inconclusive.
+    value: ${{ steps.compare.outputs.verdict }}
+  drop:
+    description: The estimated drop, in points.
+    value: ${{ steps.compare.outputs.drop }}
+  spend:
+    description: What the comparison cost, in USD.
+    value: ${{ steps.compare.outputs.spend }}
+  json:
+    description: The path of the result as JSON.
+    value: ${{ steps.compare.outputs.json }}
+  markdown:
+    description: The path of the summary.
+    value: ${{ steps.compare.outputs.markdown }}
+  junit:
+    description: The path of the JUnit XML.
+    value: ${{ steps.compare.outputs.junit }}
+runs:
+  using: composite
+  steps:
+    - id: setup
+      if: inputs.python == ''
+      uses: actions/setup-python@v6
+      with:
+        python-version: "3.13"
+        update-environment: false
+    - id: install
+      name: Install nerfwatch
+      shell: bash
+      env:
+        PYTHON: ${{ inputs.python }}
+        FRESH_PYTHON: ${{ steps.setup.outputs.python-path }}
+      run: |
+        if [ -z "$PYTHON" ]; then
+          "$FRESH_PYTHON" -m venv "$RUNNER_TEMP/nerfwatch"
+          PYTHON="$RUNNER_TEMP/nerfwatch/bin/python"
+          if [ "$RUNNER_OS" = Windows ]; then PYTHON="$RUNNER_TEMP/nerfwatch/Scripts/python"; fi
+        fi
+        "$PYTHON" -m pip install --quiet "$GITHUB_ACTION_PATH"
+        echo "python=$PYTHON" >> "$GITHUB_OUTPUT"
+    - id: compare
+      name: Compare
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      # Inputs travel as variables. Written into the script, they would be run as code.
+      env:
+        PYTHON: ${{ steps.install.outputs.python }}
+        INPUT_BASELINE: ${{ inputs.baseline }}
+        INPUT_CANDIDATE: ${{ inputs.candidate }}
+        INPUT_QUESTIONS: ${{ inputs.questions }}
+        INPUT_GRADER: ${{ inputs.grader }}
+        INPUT_MAX_SPEND: ${{ inputs.max-spend }}
+        INPUT_MAX_DROP: ${{ inputs.max-drop }}
+        INPUT_STORED: ${{ inputs.stored }}
+        INPUT_ARGUMENTS: ${{ inputs.arguments }}
+      run: exec "$PYTHON" -P -m nerfwatch.cli.action
