@@ -1,6 +1,12 @@
 """Result files for the reports' tests."""
 
+from datetime import date
+
+import numpy as np
 import polars as pl
+
+from nerfwatch.stats.simulate import CHANGES, NO_CHANGE, default_model, simulate
+from nerfwatch.verdicts.monitor_simulated import tidy_samples
 
 HOSTILE = [
     "</script><img src=x onerror=alert(1)>",
@@ -21,4 +27,12 @@ def write_comparison(passes, items=None, path="results.csv"):
         for i, item in enumerate(items)
     ]
     pl.DataFrame(rows).write_csv(path)
+    return path
+
+
+def write_watch(change="swap", days=40, questions=30, arm="model", path="watch.csv", **columns):
+    """Simulated days from 1 March 2026, with `change` from day 21."""
+    rng = np.random.default_rng(1)
+    samples = simulate(default_model(questions, rng), days, rng, CHANGES.get(change, NO_CHANGE), 21)
+    tidy_samples(samples, arm, date(2026, 3, 1)).with_columns(**columns).write_csv(path)
     return path

@@ -7,12 +7,23 @@ import sys
 import typer
 
 from nerfwatch import __version__
-from nerfwatch.cli import claude, compare, daily, demo, power, questions, records, verdicts, watch
+from nerfwatch.cli import (
+    claude,
+    compare,
+    daily,
+    demo,
+    power,
+    questions,
+    records,
+    report,
+    verdicts,
+    watch,
+)
 from nerfwatch.cli.output import INTERRUPTED, USAGE, printable
 from nerfwatch.errors import NerfwatchError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for commands in (demo, compare, power, watch, daily, verdicts, records):
+for commands in (demo, compare, power, watch, daily, verdicts, report, records):
     app.add_typer(commands.app)
 app.add_typer(questions.app, name="questions")
 app.add_typer(claude.app, name="claude")

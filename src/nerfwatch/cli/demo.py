@@ -6,20 +6,39 @@ from typing import Annotated
 import typer
 
 from nerfwatch.cli.options import option
+from nerfwatch.cli.output import show
+from nerfwatch.cli.report import REPORT, write_report
+from nerfwatch.cli.verdicts import show_gate, show_status
 
 app = typer.Typer()
 
 
 @app.command()
 def demo(
-    folder: Annotated[Path, option("Where its ledger goes.", "DIR", "--out")] = Path(
-        "nerfwatch-demo"
-    ),
+    watch: Annotated[bool, option("Watch a simulated model instead.", name="--watch")] = False,
+    folder: Annotated[Path, option("Where its files go.", "DIR", "--out")] = Path("nerfwatch-demo"),
 ) -> None:
     """Compare a small open model with a quantised copy of itself. Needs no key."""
-    from nerfwatch.cli.output import show
-    from nerfwatch.cli.verdicts import show_gate
+    if watch:
+        _watch(folder)
+        return
     from nerfwatch.demo.comparison import run_demo
+    from nerfwatch.report.compare_page import compare_page
 
-    show_gate(run_demo(folder))
+    gate = run_demo(folder)
+    show_gate(gate)
+    write_report(folder / REPORT, compare_page(gate))
     show(f"The study is in {folder}. There, try: nerfwatch reproduce")
+
+
+def _watch(folder: Path) -> None:
+    from nerfwatch.demo.watch import ARM, CONTROL, DAYS, SWAP_DAY, simulated_watch
+    from nerfwatch.ledger.export import export
+    from nerfwatch.report.watch_page import watch_page
+    from nerfwatch.watch.status import files_status
+
+    paths = export(simulated_watch(), folder / "simulated.csv")
+    found = files_status(paths, ARM, CONTROL)
+    show_status(found)
+    show("", f"Of these {DAYS} simulated days, the model was swapped from day {SWAP_DAY}.")
+    write_report(folder / REPORT, watch_page(found))

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from dataclasses import astuple
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,8 +12,7 @@ import typer
 from nerfwatch.cli import options as o
 from nerfwatch.cli.options import option
 from nerfwatch.cli.output import (
-    FINE,
-    UNDECIDED,
+    can_draw,
     exit_status,
     printable,
     show,
@@ -23,6 +23,7 @@ from nerfwatch.cli.output import (
 
 if TYPE_CHECKING:
     from nerfwatch.gate.result import Gate
+    from nerfwatch.watch.status import StudyStatus
 
 app = typer.Typer()
 
@@ -89,8 +90,7 @@ def status(
     as_json: o.AsJson = False,
 ) -> None:
     """Say whether the watched model has changed."""
-    from nerfwatch.report.watch_text import notes, sentence
-    from nerfwatch.report.wording import tone_of
+    from nerfwatch.report.watch_summary import tone
     from nerfwatch.sampling.job import utc_now
     from nerfwatch.watch.status import files_status, study_status
 
@@ -101,12 +101,18 @@ def status(
     if as_json:
         show_json(found.as_json())
     else:
-        if found.stale:
-            show(f"Stopped: the last run was {found.days_since_run} days ago. Until then:")
-        if found.status:
-            show(sentence(found.status), *notes(found.status))
-        else:
-            show("Collecting: there are no samples yet. Next: nerfwatch run")
-        show(*(f"On record, {deviation}" for deviation in found.deviations))
-    code = exit_status(tone_of(found.verdict))
-    raise typer.Exit(UNDECIDED if found.stale and code == FINE else code)
+        show_status(found)
+    raise typer.Exit(exit_status(tone(found)))
+
+
+def show_status(found: "StudyStatus") -> None:
+    from nerfwatch.report import watch_summary as summary
+    from nerfwatch.report.watch_text import notes
+    from nerfwatch.report.wording import SIMULATED
+
+    show_prose(summary.headline(found), tone=summary.tone(found))
+    if found.status:
+        show_prose(*[SIMULATED] * summary.simulated(found), "")
+        show_table(*astuple(summary.levels_table(found.status, can_draw(summary.BLOCKS))))
+        show_prose("", *notes(found.status))
+    show_prose(*found.blind_spots, *chain(*summary.disclosures(found).values()))

@@ -4,7 +4,7 @@ from nerfwatch.report.chart import Axis, Box, Boxes, Chart, Label, Line, Range, 
 from nerfwatch.report.wording import number, with_ends
 from nerfwatch.verdicts.compare_result import Comparison
 
-_ROW_HEIGHT = 62
+_ROW_HEIGHT = 95
 _NEARLY_SURE = 0.995
 
 
@@ -23,7 +23,7 @@ def drop_chart(result: Comparison) -> Chart:
         Axis(0, len(rows)),
         boxes=[Boxes("noise, up to its ceiling", "shade", [noise])] if noise else [],
         ranges=[
-            Range(len(rows) - row - 0.68, f"{name}: {with_ends(drop, 'z.1f')}", style, drop)
+            Range(len(rows) - row - 0.62, f"{name}: {with_ends(drop, 'z.1f')}", style, drop)
             for row, (name, style, drop) in enumerate(rows)
         ],
         marks=[Label(0, "", "zero"), Label(result.max_drop, "the drop that a pass rules out")],

@@ -37,12 +37,14 @@ def _page(gate: Gate, exhibits: Exhibits | None) -> Page:
     worst = gate.worst
     baseline, candidate = text.arm_names(worst)
     others = [result for result in gate.results if result is not worst]
-    date = f"{gate.run.header['time'][:10]} · " if gate.run else ""
+    date = gate.run.header["time"][:10] if gate.run else ""
+    scope = (date, count(worst.questions, "question"), bill(worst), f"{worst.rule} rule")
     return Page(
         job="compare",
         subject=f"{count(len(gate.results), 'candidate') if others else candidate} "
         f"against {baseline}",
-        scope=f"{date}{count(worst.questions, 'question')} · {bill(worst)} · {worst.rule} rule",
+        scope=" · ".join(filter(None, scope)),
+        as_of=date,
         badge=verdict_words(worst.verdict),
         tone=tone_of(worst.verdict),
         sentence=text.sentence(worst),

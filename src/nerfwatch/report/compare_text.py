@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from nerfwatch.report.wording import count
+from nerfwatch.report.wording import count, ends
 from nerfwatch.stats.interval import Interval
 from nerfwatch.verdicts.compare_result import ArmSummary, Comparison
 
@@ -117,7 +117,8 @@ def _other_views(result: Comparison) -> Iterator[str]:
         if rule != result.rule:
             yield f"The {rule} rule {'agrees' if verdict == result.verdict else f'says {verdict}'}."
     fingerprint = result.fingerprint
-    if signals := " and ".join(fingerprint.differs_in):
+    if fingerprint.differs_in:
+        signals = " and ".join(", ".join(fingerprint.differs_in).rsplit(", ", 1))
         yield (
             f"The arms do not behave as one model: they differ in {signals} "
             f"(fingerprint p = {fingerprint.p_value:.2g}). This has no part in the verdict."
@@ -175,4 +176,4 @@ def _cost(result: Comparison) -> str:
 
 
 def _range(interval: Interval) -> str:
-    return f"{interval.low:.1f} to {interval.high:.1f}"
+    return ends(interval, "z.1f")

@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 
 from nerfwatch.report.page import Ids, Page, Section, Table
 from nerfwatch.report.wording import SIMULATED, one_line
@@ -12,20 +12,18 @@ MOST_IDS = 100
 _MARKUP = re.compile(r"[\\`*_\[\]|~$#]|^[-+=]|:(?=\S)|(?<=www)\.|(?<=^\d)[.)](?= )", re.I)
 
 
-def markdown(page: Page) -> str:
-    return "\n\n".join([*opening(page), *_sections(page.sections)]) + "\n"
-
-
-def opening(page: Page) -> list[str]:
-    """The verdict and what the study cannot see, as blocks."""
-    return [
+def markdown(page: Page, charts_in: str | None = None) -> str:
+    """With links to the charts' files, if they are in a folder `charts_in`."""
+    blocks = [
         f"## nerfwatch: {escaped(page.badge)}",
         *([f"**{SIMULATED}**"] if page.simulated else []),
         escaped(page.sentence),
         f"{escaped(page.subject)} · {escaped(page.scope)}",
         "### What this cannot see",
-        bullets(page.limits),
+        _bullets(page.limits),
+        *(block for section in page.sections for block in _section(section, charts_in)),
     ]
+    return "\n\n".join(blocks) + "\n"
 
 
 def escaped(text: str) -> str:
@@ -35,17 +33,19 @@ def escaped(text: str) -> str:
     return plain.replace("@", "@&#8288;")
 
 
-def bullets(sentences: Iterable[str]) -> str:
+def _bullets(sentences: Iterable[str]) -> str:
     return "\n".join(f"- {escaped(sentence)}" for sentence in sentences)
 
 
-def _sections(sections: Sequence[Section]) -> Iterator[str]:
-    for section in sections:
-        sentences = section.sentences[:1] if section.folded else section.sentences
-        blocks = [bullets(sentences)] if sentences else []
-        blocks += [] if section.folded else map(_table, section.tables)
-        if blocks := [*blocks, *map(_ids, section.ids)]:
-            yield from (f"### {escaped(section.title)}", *blocks)
+def _section(section: Section, charts_in: str | None) -> list[str]:
+    sentences = section.sentences[:1] if section.folded else section.sentences
+    blocks = [_bullets(sentences)] if sentences else []
+    if not section.folded:
+        charts = section.charts if charts_in else []
+        blocks += [f"![{escaped(each.title)}]({charts_in}/{each.name}.svg)" for each in charts]
+        blocks += map(_table, section.tables)
+    blocks += map(_ids, section.ids)
+    return [f"### {escaped(section.title)}", *blocks] if blocks else []
 
 
 def _table(table: Table) -> str:

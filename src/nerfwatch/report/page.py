@@ -66,6 +66,8 @@ class Page:
     subject: str
     scope: str
     """The dates and amount of the data."""
+    as_of: str
+    """The date of the last run, if the samples have one."""
     badge: str
     tone: Tone
     sentence: str
@@ -77,8 +79,8 @@ class Page:
     private: bool = False
 
     @property
-    def charts(self) -> list[Chart]:
-        return [chart for section in self.sections for chart in section.charts]
+    def open_charts(self) -> list[Chart]:
+        return [chart for each in self.sections if not each.folded for chart in each.charts]
 
 
 def with_content(*sections: Section) -> list[Section]:

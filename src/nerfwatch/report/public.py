@@ -30,7 +30,7 @@ def published(page: Page, arms: Iterable[str]) -> Page:
         return _rewritten(page, scrub)  # type: ignore[no-any-return]
     labels = _labels(arms)
     # Names that stay as they are match too, so that a shorter name is never found inside one.
-    names = re.compile("|".join(map(re.escape, sorted(labels, key=len, reverse=True))))
+    names = re.compile("|".join(map(re.escape, sorted(labels, key=len)[::-1])) or "(?!)")
 
     def hide(text: str) -> str:
         return _without_paths(scrub(names.sub(lambda found: labels[found[0]], text)))
@@ -59,7 +59,7 @@ def _arm_label(arm: str) -> str:
         script = _SCRIPT.search(program[2])
         name = script[0] if script else re.split(r"[/\\]", program[2].partition(" ")[0])[-1]
         return program[1] + name
-    if path := re.search(_ROOT, arm):
+    if path := re.search(rf"{_ROOT}\S", arm):
         return arm[: path.start()] + "…/" + re.split(r"[/\\]", arm.rstrip("/\\"))[-1]
     return _without_paths(arm)
 

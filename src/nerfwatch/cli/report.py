@@ -1,0 +1,66 @@
+"""`report`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from nerfwatch.cli import options as o
+from nerfwatch.cli.options import option
+from nerfwatch.cli.output import show, show_prose
+from nerfwatch.errors import NerfwatchError
+from nerfwatch.files import write_file
+
+if TYPE_CHECKING:
+    from nerfwatch.report.page import Page
+
+REPORT = "report.html"
+app = typer.Typer()
+
+
+@app.command()
+def report(
+    out: Annotated[Path | None, option(f"Default {REPORT}.", "FILE.html")] = None,
+    sources: o.From = None,
+    arm: Annotated[str | None, option("Report on a watch of this arm.", "ARM")] = None,
+    control: Annotated[str | None, option("The control arm, with --from.", "ARM")] = None,
+    baseline: Annotated[str | None, option("Report on a comparison with it.", "ARM")] = None,
+    candidate: Annotated[list[str] | None, option("Its candidate. Repeatable.", "ARM")] = None,
+    private: Annotated[bool, option("Add questions and replies.", name="--private")] = False,
+    publish: Annotated[
+        bool,
+        option("Rewrite the charts, badge, daily CSV and the README's block.", name="--publish"),
+    ] = False,
+) -> None:
+    """Write the watch, or the latest comparison, as one HTML file."""
+    from nerfwatch.report import publish as published
+    from nerfwatch.report.subject import Wanted, files_report, study_report
+    from nerfwatch.report.wording import SIMULATED
+    from nerfwatch.sampling.job import utc_now
+
+    if out and out.suffix.lower() not in (".html", ".htm"):
+        raise NerfwatchError(f"{out}: a report is HTML. End its name in .html.")
+    if private and publish:
+        raise NerfwatchError("A private report is not for publishing. Give one of the two options.")
+    study, wanted = o.open_study(), Wanted(arm, control, baseline, candidate or (), private)
+    if sources:
+        made = files_report(study, sources, wanted)
+    else:
+        made = study_report(study, utc_now().date(), wanted)
+    show_prose(made.page.sentence, tone=made.page.tone)
+    show_prose(*[SIMULATED] * made.page.simulated, *filter(None, [made.guess]))
+    if private and not out:
+        # Git ignores that folder, so the text cannot be committed by accident.
+        study.ledger.prepare()
+        out = study.ledger.private / REPORT
+    write_report(out or Path(REPORT), made.page)
+    if publish:
+        published.publish(study.root, made.page, made.status)
+        show(f"Rewrote {published.FOLDER}/ and the block in {published.README}.")
+
+
+def write_report(path: Path, page: "Page") -> None:
+    from nerfwatch.report.render import html
+
+    write_file(path, html(page))
+    show(f"The {'private ' * page.private}report is in {path}")

@@ -1,0 +1,84 @@
+"""Question and reply text, for a private report. Nothing else in a report reads either."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from nerfwatch.ledger.store import Ledger, Run
+from nerfwatch.ledger.writer import private_records
+from nerfwatch.report.page import Exhibit, Reply
+from nerfwatch.verdicts.compare_result import Comparison
+from nerfwatch.verdicts.monitor_status import Status
+
+MOST_EXHIBITS = 200
+_MOST_REPLIES = 4
+_LONGEST_TEXT = 20_000
+
+
+@dataclass(frozen=True)
+class Kept:
+    arm: str
+    item: str
+    when: str
+    question: str | None
+    text: str
+
+    def shown(self) -> Reply:
+        return Reply(f"{self.arm}, {self.when}", _shortened(self.text))
+
+
+def ledger_replies(ledger: Ledger, runs: Sequence[Run]) -> Iterator[Kept]:
+    for run in runs:
+        records = private_records(ledger, run.id)
+        for kept in sorted(records, key=lambda kept: (kept["round"], kept["repeat"])):
+            when = run.header.get("day") or f"run {kept['round']}"
+            yield Kept(kept["arm"], kept["item"], when, kept["prompt"], kept["result"]["text"])
+
+
+def file_replies(samples: pl.DataFrame) -> Iterator[Kept]:
+    """Result files have only the answer that was graded."""
+    rows = samples.select("arm", "item", "run", "answer").drop_nulls()
+    for arm, item, run, answer in rows.sort("run", maintain_order=True).iter_rows():
+        yield Kept(arm, item, f"run {run}", None, answer)
+
+
+def flipped(result: Comparison, replies: Iterable[Kept]) -> list[Exhibit]:
+    titles = {item: f"Lost: {item}" for item in result.lost_ids}
+    titles |= {item: f"Won: {item}" for item in result.won_ids}
+    found: dict[tuple[str, str], list[Kept]] = defaultdict(list)
+    for kept in replies:
+        if kept.item in titles:
+            found[kept.item, kept.arm].append(kept)
+    arms = (result.baseline, result.candidate)
+    return [
+        _exhibit(title, [found[item, arm][:_MOST_REPLIES] for arm in arms])
+        for item, title in list(titles.items())[:MOST_EXHIBITS]
+    ]
+
+
+def first_and_last(status: Status, replies: Iterable[Kept]) -> list[Exhibit]:
+    """Of the questions that moved, or of the panel if none did."""
+    first: dict[str, Kept] = {}
+    last: dict[str, Kept] = {}
+    for kept in replies:
+        if kept.arm == status.arm:
+            first.setdefault(kept.item, kept)
+            last[kept.item] = kept
+    items = [each.item for each in status.moved_questions if each.item in first] or sorted(first)
+    return [_exhibit(item, [[first[item]], [last[item]]]) for item in items[:MOST_EXHIBITS]]
+
+
+def _exhibit(title: str, sides: Sequence[Sequence[Kept]]) -> Exhibit:
+    question = next((kept.question for side in sides for kept in side), None)
+    shown = [[kept.shown() for kept in side] for side in sides]
+    return Exhibit(title, question and _shortened(question), shown)
+
+
+def _shortened(text: str) -> str:
+    """The answer is at the end, so it is the middle that goes."""
+    if len(text) <= _LONGEST_TEXT:
+        return text
+    half = _LONGEST_TEXT // 2
+    return f"{text[:half]}\n[{len(text) - 2 * half:,} characters left out]\n{text[-half:]}"

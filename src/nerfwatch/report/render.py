@@ -1,0 +1,73 @@
+"""Pages and charts as HTML and SVG. Every value is escaped, and no page has a script."""
+
+import textwrap
+from collections.abc import Sequence
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from nerfwatch.report.chart import Box, Chart
+from nerfwatch.report.page import Page
+from nerfwatch.report.wording import SIMULATED, visible
+from nerfwatch.stats.interval import Interval
+
+Stretch = Sequence[tuple[float, Interval]]
+
+
+def html(page: Page) -> str:
+    return _templates().get_template("page.html").render(page=page)
+
+
+def chart_svg(chart: Chart, page: Page) -> str:
+    """A chart that says what it is of, since the file may be shown without its page."""
+    return _templates().get_template("chart.svg").render(chart=chart, page=page)
+
+
+def badge_svg(page: Page) -> str:
+    return _templates().get_template("badge.svg").render(page=page)
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("nerfwatch.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        finalize=_as_text,
+    )
+    templates.globals |= {"SIMULATED": SIMULATED, "wrap": textwrap.wrap}
+    templates.globals |= {"line_path": _line, "band_path": _band, "boxes_path": _boxes}
+    return templates
+
+
+def _as_text(value: object) -> object:
+    return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _corner(chart: Chart, x: float, y: float) -> str:
+    return f"{chart.x.place(x):g} {100 - chart.y.place(y):.4g}"
+
+
+def _line(chart: Chart, stretch: Stretch) -> str:
+    return "M" + "L".join(_corner(chart, x, at.estimate) for x, at in stretch)
+
+
+def _band(chart: Chart, stretch: Stretch) -> str:
+    if len(stretch) == 1:
+        [(x, at)] = stretch
+        stretch = [(x - 0.25, at), (x + 0.25, at)]
+    edge = [(x, at.high) for x, at in stretch] + [(x, at.low) for x, at in reversed(stretch)]
+    return "M" + "L".join(_corner(chart, *corner) for corner in edge) + "z"
+
+
+def _boxes(chart: Chart, boxes: Sequence[Box]) -> str:
+    x, y = chart.x.place, chart.y.place
+    return "".join(
+        f"M{_corner(chart, box.left, box.top)}H{x(box.right):g}"
+        f"V{100 - y(box.bottom):.4g}H{x(box.left):g}z"
+        for box in boxes
+    )

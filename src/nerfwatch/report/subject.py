@@ -1,0 +1,158 @@
+"""Which report a user means: a watch's or a comparison's, and of which arms."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+
+import polars as pl
+
+from nerfwatch.errors import NerfwatchError
+from nerfwatch.gate.result import Gate, gate_of, gate_of_files, latest_comparison
+from nerfwatch.ledger.notes import standing, watch_runs
+from nerfwatch.ledger.picking import pick_arms
+from nerfwatch.ledger.results import read_many
+from nerfwatch.report.compare_page import compare_page
+from nerfwatch.report.exhibits import Kept, file_replies, first_and_last, flipped, ledger_replies
+from nerfwatch.report.page import Page
+from nerfwatch.report.watch_page import watch_page
+from nerfwatch.stats.window import WINDOW_DAYS
+from nerfwatch.study.study import Study
+from nerfwatch.verdicts.compare_result import Comparison
+from nerfwatch.verdicts.monitor import Status, monitor
+from nerfwatch.watch.status import StudyStatus, study_status
+
+MOST_ARMS = 12
+# The fewest dated runs in which a watch can raise an alarm.
+_FEWEST_DATES = 4
+_WORST_FIRST = ("degraded", "changed", "platform-change", "collecting", "not-detected")
+
+
+@dataclass(frozen=True)
+class Wanted:
+    arm: str | None = None
+    control: str | None = None
+    baseline: str | None = None
+    candidates: Sequence[str] = ()
+    private: bool = False
+
+    def __post_init__(self) -> None:
+        if self.watch and self.comparison:
+            raise NerfwatchError(
+                "--arm and --control ask for a watch, and --baseline and --candidate for a "
+                "comparison. Give one kind."
+            )
+
+    @property
+    def watch(self) -> bool:
+        return bool(self.arm or self.control)
+
+    @property
+    def comparison(self) -> bool:
+        return bool(self.baseline or self.candidates)
+
+
+@dataclass(frozen=True)
+class Report:
+    page: Page
+    status: Status | None = None
+    guess: str | None = None
+    """What was assumed of the files, and how to say otherwise."""
+
+
+def study_report(study: Study, today: date, wanted: Wanted) -> Report:
+    """The study's watch, or else the latest comparison in this folder."""
+    runs = study.ledger.runs()
+    watching = study.config.watch and (watch_runs(runs) or not standing(runs, "compare"))
+    if wanted.control:
+        raise NerfwatchError("A study names its own control arm. --control goes with --from.")
+    if wanted.watch or (watching and not wanted.comparison):
+        replies = ledger_replies(study.ledger, watch_runs(runs))
+        return _watch(study_status(study, today, wanted.arm), [], wanted, replies)
+    fitting = [
+        run for run in runs if run.kind != "compare" or _fits(wanted, run.header["compared"])
+    ]
+    if wanted.comparison and not standing(fitting, "compare"):
+        raise NerfwatchError("No comparison here has those arms. Leave them out for the latest.")
+    run = latest_comparison(fitting)
+    return _comparison(gate_of(run, runs), wanted, lambda _: ledger_replies(study.ledger, [run]))
+
+
+def files_report(study: Study, paths: Sequence[Path], wanted: Wanted) -> Report:
+    samples = read_many(paths)
+    if wanted.watch or (not wanted.comparison and _is_series(samples)):
+        return watch_of_samples(samples, wanted)
+    arms = _arms(samples)
+    rest = [arm for arm in arms if arm not in wanted.candidates] or arms
+    baseline = wanted.baseline or _named(rest, "baseline") or rest[0]
+    candidates = wanted.candidates or [arm for arm in arms if arm != baseline] or [baseline]
+    _refuse_many(candidates, "Name two with --baseline and --candidate")
+    gate = gate_of_files(study.config.compare, paths, [baseline, *candidates])
+    named = dict(zip((result.candidate for result in gate.results), candidates, strict=True))
+
+    def replies(result: Comparison) -> Iterable[Kept]:
+        return file_replies(pick_arms(paths, baseline, named[result.candidate])[0])
+
+    guess = (
+        f"{baseline} is taken for the baseline. Name another with --baseline, or watch an --arm."
+    )
+    return replace(_comparison(gate, wanted, replies), guess=None if wanted.baseline else guess)
+
+
+def watch_of_samples(samples: pl.DataFrame, wanted: Wanted) -> Report:
+    """The report of the arm that was named, or else of the worst."""
+    arms = _arms(samples)
+    others = [arm for arm in arms if arm != wanted.arm]
+    control = wanted.control or (_named(others, "control") if arms[1:] else None)
+    watched = [wanted.arm] if wanted.arm else [arm for arm in arms if arm != control] or arms
+    _refuse_many(watched, "Name one with --arm, or two with --baseline and --candidate")
+    statuses = [monitor(samples, arm, control) for arm in watched]
+    worst, *rest = sorted(statuses, key=lambda status: _WORST_FIRST.index(status.verdict))
+    report = _watch(StudyStatus(worst, None, [], samples), rest, wanted, file_replies(samples))
+    guess = (
+        "Runs are taken for days, and the worst arm is shown. Name another with --arm, or "
+        "compare two with --baseline and --candidate."
+    )
+    return replace(report, guess=guess if rest else None)
+
+
+def _watch(
+    found: StudyStatus, others: Sequence[Status], wanted: Wanted, replies: Iterable[Kept]
+) -> Report:
+    exhibits = first_and_last(found.status, replies) if wanted.private and found.status else None
+    return Report(watch_page(found, others, exhibits), found.status)
+
+
+def _comparison(
+    gate: Gate, wanted: Wanted, replies: Callable[[Comparison], Iterable[Kept]]
+) -> Report:
+    exhibits = (lambda result: flipped(result, replies(result))) if wanted.private else None
+    return Report(compare_page(gate, exhibits))
+
+
+def _fits(wanted: Wanted, compared: Sequence[str]) -> bool:
+    return wanted.baseline in (None, compared[0]) and set(wanted.candidates) <= set(compared[1:])
+
+
+def _is_series(samples: pl.DataFrame) -> bool:
+    """Numbered runs are taken for repeats until there are more than a watch's baseline has."""
+    runs = samples.group_by("arm").agg(pl.col("run").n_unique())["run"].to_list()
+    fewest = _FEWEST_DATES if samples.schema["run"] == pl.Date else WINDOW_DAYS + 1
+    return len(runs) == 1 or max(runs) >= fewest
+
+
+def _arms(samples: pl.DataFrame) -> list[str]:
+    return samples["arm"].unique(maintain_order=True).to_list()
+
+
+def _named(arms: Sequence[str], role: str) -> str | None:
+    found = [arm for arm in arms if arm.lower().endswith(role)]
+    return found[0] if len(found) == 1 else None
+
+
+def _refuse_many(arms: Sequence[str], advice: str) -> None:
+    if len(arms) > MOST_ARMS:
+        raise NerfwatchError(
+            f"A report holds {MOST_ARMS} arms, and these files have more. {advice}: "
+            f"{', '.join(arms[:MOST_ARMS])} and {len(arms) - MOST_ARMS:,} more."
+        )

@@ -1,0 +1,23 @@
+import os
+import sys
+
+from harness import spawn
+from report.results import write_watch
+
+
+def test_a_terminal_gets_colour_and_sparklines_and_a_pipe_gets_neither(cli, monkeypatch):
+    command = f"status --from {write_watch()}"
+    piped = cli(command).out
+    assert piped.startswith(("Changed", "Degraded"))
+    assert "evidence" in piped and "█" not in piped and "\x1b" not in piped
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    shown = cli(command).out
+    assert shown.startswith("\x1b[") and "▁███" in shown
+
+
+def test_status_keeps_to_ascii_where_it_must_and_loads_no_html_stack(cli):
+    settings = {"PYTHONIOENCODING": "ascii", "PYTHONPROFILEIMPORTTIME": "1"}
+    out, imports = spawn(f"status --from {write_watch()}", env=os.environ | settings).communicate()
+    assert "points (-" in out and "\\u" not in out
+    assert "polars" in imports and "jinja2" not in imports
