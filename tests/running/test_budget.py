@@ -50,7 +50,9 @@ def test_the_cap_covers_a_comparison_across_resumes(cli, server):
     server.script = lambda asked: right(asked, output_tokens=1000)
     command = f"compare {GOOD} {OTHER} {LONG} --json --max-spend"
     assert cli(f"{command} 0.4").code == 3
-    assert cli(f"{command} 0.4").code == 2
+    again = cli(f"{command} 0.4")
+    assert again.code == 3
+    assert "would do" in again.err
     assert server.billed(1, 10) <= 0.4
     result = cli(f"{command} 3")
     assert (result.code, len(server.asked)) == (0, 120)

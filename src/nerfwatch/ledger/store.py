@@ -75,6 +75,7 @@ class Ledger:
 
     def prepare(self) -> None:
         """Make the folders. The private one ignores itself, whatever repository it is in."""
+        self.private.mkdir(mode=0o700, parents=True, exist_ok=True)
         guards = {
             self.private / ".gitignore": "*\n",
             self.folder

@@ -62,14 +62,15 @@ class InspectModel:
         """Build the request without sending it, and refuse a setting that is not in it."""
         if self._http is None:
             return
-        body = await self._rehearse(self._config)
-        self._context = content_hash(body)[:12]
+        host, body = await self._rehearse(self._config)
+        # So that an alarm can say if the endpoint, or the way Inspect words a request, changed.
+        self._context = content_hash([host, body])[:12]
         values = set(_values(body))
         dropped = [] if self._arm.max_tokens in values else ["max_tokens"]
         for ours, theirs in _SETTINGS.items():
             if getattr(self._arm, ours) is not None:
                 without = self._config.model_copy(update={theirs: None})
-                if await self._rehearse(without) == body:
+                if await self._rehearse(without) == (host, body):
                     dropped.append(ours)
         efforts = values & set(get_args(Effort))
         if self._arm.effort and efforts and self._arm.effort not in efforts:
@@ -106,14 +107,14 @@ class InspectModel:
             raise output
         return output
 
-    async def _rehearse(self, config: GenerateConfig) -> Any:
+    async def _rehearse(self, config: GenerateConfig) -> tuple[str, Any]:
         with requests.attempt(allowed=0) as attempt:
             try:
                 await self._generate([("user", "?")], config)
             except Exception as error:
-                if not attempt.bodies:
+                if not attempt.requests:
                     raise _unusable(self._arm, error) from error
-        return json.loads(attempt.bodies[0])
+        return attempt.requests[0].url.host, json.loads(attempt.requests[0].content)
 
 
 def _open(arm: Arm) -> ModelAPI:

@@ -18,11 +18,11 @@ _CONNECT_SECONDS = 30
 @dataclass
 class Attempt:
     allowed: int
-    bodies: list[bytes] = field(default_factory=list)
+    requests: list[httpx2.Request] = field(default_factory=list)
 
     @property
     def blocked(self) -> bool:
-        return len(self.bodies) > self.allowed
+        return len(self.requests) > self.allowed
 
 
 _attempt: ContextVar[Attempt] = ContextVar("attempt")
@@ -42,7 +42,7 @@ async def _admit(request: httpx2.Request) -> None:
     if request.url.path.endswith("/count_tokens"):
         raise ConnectionAbortedError("side request")
     current = _attempt.get()
-    current.bodies.append(request.content)
+    current.requests.append(request)
     if current.blocked:
         raise ConnectionAbortedError("extra request")
 

@@ -67,22 +67,26 @@ class Estimate:
         )
 
     def check_fits(self, cap: Amount, spent: Amount) -> None:
-        if (spent + self.cap()).fits(cap):
-            return
-        enough = spent + self.cap(headroom=2, reserves=2)
-        if spent.tokens + self.cap().tokens > cap.tokens:
-            raise NerfwatchError(
+        if shortfall := self.shortfall(cap, spent):
+            raise NerfwatchError(f"No call was made. {shortfall}")
+
+    def shortfall(self, cap: Amount, spent: Amount) -> str | None:
+        """If the calls and a reserve will not fit under `cap`, a sentence with a cap that would."""
+        needed, enough = spent + self.cap(), spent + self.cap(headroom=2, reserves=2)
+        if needed.fits(cap):
+            return None
+        if needed.tokens > cap.tokens:
+            return (
                 f"{self.calls} calls should use about {self.expected.tokens:,} output tokens. "
                 f"With a call's reserve, that is over the cap of {cap.tokens:,}. "
                 f"Set plan_tokens = {enough.tokens} under [limits] in nerfwatch.toml."
             )
         so_far = f", of which {money(spent.dollars)} is spent" if spent.dollars else ""
         reserve = max(arm.reserve.dollars for arm in self.arms)
-        raise NerfwatchError(
+        return (
             f"{self.calls} calls should cost about {money(self.expected.dollars)}, and a call "
             f"reserves up to {money(reserve)} while in flight. That does not fit the cap of "
-            f"{money(cap.dollars)}{so_far}, so no call was made. "
-            f"--max-spend {round_up(enough.dollars):.2f} would do."
+            f"{money(cap.dollars)}{so_far}. --max-spend {round_up(enough.dollars):.2f} would do."
         )
 
 

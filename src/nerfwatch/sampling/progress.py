@@ -10,6 +10,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from nerfwatch.sampling.estimate import money
 
 _LOG_SECONDS = 15
+_PACE_SAMPLES = 10  # Fewer say little about the time left.
 
 
 def say(text: str) -> None:
@@ -39,7 +40,7 @@ class RunProgress:
         now = time.monotonic()
         if not self._bar.disable:
             self._bar.update(self._task, completed=self._done, description=money(spend))
-        elif now - self._logged > _LOG_SECONDS:
+        elif now - self._logged > _LOG_SECONDS and self._done - self._first >= _PACE_SAMPLES:
             self._logged = now
             pace = (now - self._started) / (self._done - self._first)
             left = timedelta(seconds=round(pace * (self._total - self._done)))

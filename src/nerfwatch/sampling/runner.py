@@ -45,15 +45,22 @@ class Runner:
         return read_run(self.writer.path, every_line=False)
 
     def announce(self, calls: Sequence[Call]) -> None:
-        """Say what the calls still to be made should cost, and refuse if that will not fit."""
+        """Say what the calls still to be made should cost.
+
+        If that will not fit, a new run is refused, and one that has begun goes as far as it can.
+        """
         left = [call for call in calls if not self._sampler.has(call)]
         if len(left) < len(calls):
             say(f"Resuming run {self.writer.id}: {len(calls) - len(left)} samples are on record.")
         if not left:
             return
         likely = estimate(self._sampler.job, left, self.writer.ledger.runs(), self._sampler.clock())
-        cap = self._budget.cap
-        likely.check_fits(cap, self._budget.spent)
+        cap, spent = self._budget.cap, self._budget.spent
+        if spent == Amount():
+            likely.check_fits(cap, spent)
+        elif shortfall := likely.shortfall(cap, spent):
+            say(shortfall)
+            return
         shown = Amount(
             cap.dollars if likely.expected.dollars or not likely.expected.tokens else 0,
             cap.tokens if likely.expected.tokens else 0,

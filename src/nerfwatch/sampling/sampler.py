@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 
+from nerfwatch.files import content_hash
 from nerfwatch.grading import read_judgement
 from nerfwatch.ledger.chain import Record
 from nerfwatch.ledger.samples import SLOT
@@ -127,9 +128,12 @@ class Sampler:
         if judged is None:
             return None
         facts["cost"] += judged.cost
-        passed = read_judgement(judged.result.text) if isinstance(judged.result, Reply) else None
-        if passed is None:
+        ruling = judged.result
+        if isinstance(ruling, CallFailed) or (passed := read_judgement(ruling.text)) is None:
             return Score(Outcome.ERROR, reason="no judgement")
+        self.heed(asdict(ruling)["meters"] or {})
+        # So that an alarm can say when it was the judge that changed.
+        facts["context"] = content_hash([reply.context, ruling.served_model])[:12]
         return Score(Outcome.OK, passed)
 
 
