@@ -37,6 +37,25 @@ def test_the_lock_is_committed_before_the_first_samples(cli, remote):
     assert "panel.lock" in first and "-watch-" not in first
 
 
+def test_samples_are_never_committed_without_the_lock(cli, remote):
+    cli("run")
+    git("update-ref", "-d", "HEAD")
+    assert cli("run --commit").code == 0
+    assert "panel.lock" in git("ls-tree", "--name-only", "HEAD")
+
+
+@pytest.mark.parametrize("draft", ["", "A draft.\n"])
+def test_a_published_report_is_kept_up_to_date_but_no_draft_goes_with_it(cli, remote, draft):
+    assert cli("report --publish").code == 0
+    git("add", "report", "README.md")
+    git("commit", "-m", "Publish the report")
+    Path("README.md").write_bytes(draft.encode() + Path("README.md").read_bytes())
+    assert cli("run --push").code == 0
+    changed = git("show", "--name-only", "--format=", "main", cwd=remote).split()
+    assert "report/daily.csv" in changed and ("README.md" in changed) != bool(draft)
+    assert Path("README.md").read_text("utf-8").startswith(draft)
+
+
 def test_a_damaged_ledger_is_not_committed(cli, remote):
     cli("run --commit")
     head = git("rev-parse", "HEAD")

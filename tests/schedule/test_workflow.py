@@ -97,6 +97,15 @@ def test_an_encrypted_panel_of_an_earlier_lock_is_refused(cli, job):
     assert cli("run").refused("schedule --with github")
 
 
+def test_a_prompt_that_a_clone_would_lack_is_refused(cli, remote):
+    Path("private/system.txt").write_text("Be brief.", encoding="utf-8")
+    settings = Path("nerfwatch.toml")
+    with_file = b'system_file = "private/system.txt"\nmax_tokens'
+    settings.write_bytes(settings.read_bytes().replace(b"max_tokens", with_file))
+    assert cli("lock").code == 0
+    assert cli(SCHEDULE).refused("private/system.txt")
+
+
 @needs_actionlint
 @pytest.mark.parametrize("top", [".", ".."])
 def test_actionlint_accepts_the_workflow(cli, watched, top):

@@ -40,7 +40,7 @@ def run(
     day = attend(
         ledger,
         wording,
-        tuple,
+        _refresh_report,
         commit=commit,
         push=push,
         scheduled=scheduled,
@@ -54,6 +54,20 @@ def run(
         show(f"{day.why_short} Run it again today to catch up.".lstrip())
         raise typer.Exit(UNDECIDED)
     show("Next: nerfwatch status")
+
+
+def _refresh_report() -> list[str]:
+    """Rewrite a study's published report, if it has one. Gives the patterns of its files."""
+    from nerfwatch.report.publish import FOLDER, README, publish
+    from nerfwatch.report.subject import Wanted, study_report
+    from nerfwatch.sampling.job import utc_now
+
+    if not Path(FOLDER, "daily.csv").exists():
+        return []
+    study = o.open_study()
+    made = study_report(study, utc_now().date(), Wanted(arm=study.watch.arm))
+    publish(study.root, made.page, made.status)
+    return [f"{FOLDER}/*.svg", f"{FOLDER}/daily.csv", README]
 
 
 @app.command()

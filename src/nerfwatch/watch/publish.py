@@ -22,6 +22,7 @@ _RESULTS = (
     *("ledger/*.jsonl", "ledger/seals/*.sha256", "ledger/alerts/*.jsonl"),
     *("ledger/**/.gitattributes", _CLAIMS, DEVIATIONS),
 )
+_REGISTRATION = (LOCK, "PREREGISTRATION.md")
 _STAGED = ("diff", "--cached", "--name-only", "--relative", "--no-renames")
 _PUSHES = 3
 
@@ -59,12 +60,15 @@ class Repository:
 
     def commit_registration(self) -> None:
         """History must show the lock before the samples: that cannot be put right afterwards."""
-        self._commit("Register the study", [LOCK, "PREREGISTRATION.md", *_RESULTS])
+        self._commit("Register the study", [*_REGISTRATION, *_RESULTS])
 
     def commit_results(self, day: date) -> bool:
         """Whether there were any."""
         self.ledger.runs()  # A damaged ledger must not replace the copy that would restore it.
-        return self._commit(f"Record results on {day}", _RESULTS)
+        # Samples that reached history ahead of their registration would discredit it.
+        unregistered = set(_REGISTRATION) - self._listed("ls-files", of=_REGISTRATION)
+        unregistered |= self._listed(*_STAGED, "--diff-filter=A", of=_REGISTRATION)
+        return self._commit(f"Record results on {day}", [*_RESULTS, *unregistered])
 
     def commit_rewritten(self, rewrite: Callable[[], Sequence[str]]) -> None:
         """Commit the files whose patterns `rewrite` gives, but none that the user was editing."""

@@ -14,6 +14,7 @@ from nerfwatch.study.study import Study
 from nerfwatch.watch import environment
 from nerfwatch.watch.alerts.sending import ALERTS, destinations
 from nerfwatch.watch.encrypted import PANEL, encrypt_panel, key_path
+from nerfwatch.watch.programs import succeeds
 from nerfwatch.watch.publish import Repository
 from nerfwatch.watch.schedule import cron, launchd, windows
 from nerfwatch.watch.schedule.github import Workflow
@@ -107,6 +108,14 @@ def _on_github(
     study: Study, lock: Lock, arms: Sequence[Arm], secrets: Sequence[str], source: str | None
 ) -> Proposal:
     workflow, key = Workflow.of(study.ledger), key_path(study.ledger)
+    for name in filter(None, (study.watch.arm, study.watch.control, study.config.judge)):
+        table = study.config.arms.get(name)
+        for file in filter(None, (table.prompt_file, table.system_file) if table else ()):
+            if succeeds("git", "check-ignore", "--", file, folder=study.root):
+                raise NerfwatchError(
+                    f"Git ignores {file}, so a workflow would not have it. Move it to where it "
+                    "can be committed, or schedule the study on this machine."
+                )
     encryption = Change(
         f"Encrypt the panel as {PANEL}, under the key in {key}, which git ignores.",
         lambda: encrypt_panel(study, lock.panel),
