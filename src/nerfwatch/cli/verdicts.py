@@ -55,7 +55,7 @@ def _show_comparisons(gate: "Gate") -> None:
         show_table(*astuple(arms_table(result)))
         show_prose("", *notes(result), *[""] * (len(gate.results) > 1))
     show_prose(*gate.notes, *(f"On record, {deviation}" for deviation in gate.deviations))
-    show(f"{bill(gate.worst)}.")
+    show(f"{bill(gate)}.")
 
 
 def _markdown(gate: "Gate") -> str:

@@ -14,11 +14,17 @@ def drop_chart(result: Comparison) -> Chart:
         rows.append(("Baseline's own repeat", "second", result.noise))
     reach = [end for *_, interval in rows for end in (interval.low, interval.high)]
     noise = result.noise and Box(result.noise.low, result.noise.high, 0, len(rows))
+    if noise is None:
+        role = "The baseline has no repeat to measure its noise by."
+    elif result.rule == "fixed":
+        role = "A drop counts if its interval excludes 0 and its dot is past the noise."
+    else:
+        role = "This rule's interval already allows for the noise."
     return Chart(
         "drop",
         "The drop beside the noise" if noise else "The drop",
         f"How far the pass rate fell from the baseline's, with {100 * result.level:.4g}% "
-        f"intervals.{'' if noise else ' The baseline has no repeat to measure its noise by.'}",
+        f"intervals. {role}",
         round_axis([0, result.max_drop, *reach], lambda at: number(at, "zg"), "drop, in points"),
         Axis(0, len(rows)),
         boxes=[Boxes("noise, up to its ceiling", "shade", [noise])] if noise else [],

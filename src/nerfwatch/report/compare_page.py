@@ -38,7 +38,7 @@ def _page(gate: Gate, exhibits: Exhibits | None) -> Page:
     baseline, candidate = text.arm_names(worst)
     others = [result for result in gate.results if result is not worst]
     date = gate.run.header["time"][:10] if gate.run else ""
-    scope = (date, count(worst.questions, "question"), bill(worst), f"{worst.rule} rule")
+    scope = (date, count(worst.questions, "question"), bill(gate), f"{worst.rule} rule")
     return Page(
         job="compare",
         subject=f"{count(len(gate.results), 'candidate') if others else candidate} "

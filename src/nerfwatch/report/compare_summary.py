@@ -30,6 +30,9 @@ def arms_of(gate: Gate) -> list[str]:
     return [arm for result in gate.results for arm in (result.baseline, result.candidate)]
 
 
-def bill(result: Comparison) -> str:
-    calls = count(result.calls, "call")
-    return calls if result.spend is None else f"{calls}, {money(result.spend)}"
+def bill(gate: Gate) -> str:
+    """A run's results carry its totals. From files, each has only its own pair's."""
+    result = gate.worst
+    spend = "" if result.spend is None else f", {money(result.spend)}"
+    whose = " for the worst pair" if gate.results[1:] and not gate.run else ""
+    return count(result.calls, "call") + spend + whose

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
+from statistics import median
 
 import polars as pl
 
@@ -81,7 +82,7 @@ def study_report(study: Study, today: date, wanted: Wanted) -> Report:
 def files_report(study: Study, paths: Sequence[Path], wanted: Wanted) -> Report:
     samples = read_many(paths)
     if wanted.watch or (not wanted.comparison and _is_series(samples)):
-        return watch_of_samples(samples, wanted)
+        return _watch_of_samples(samples, wanted)
     arms = _arms(samples)
     rest = [arm for arm in arms if arm not in wanted.candidates] or arms
     baseline = wanted.baseline or _named(rest, "baseline") or rest[0]
@@ -99,7 +100,7 @@ def files_report(study: Study, paths: Sequence[Path], wanted: Wanted) -> Report:
     return replace(_comparison(gate, wanted, replies), guess=None if wanted.baseline else guess)
 
 
-def watch_of_samples(samples: pl.DataFrame, wanted: Wanted) -> Report:
+def _watch_of_samples(samples: pl.DataFrame, wanted: Wanted) -> Report:
     """The report of the arm that was named, or else of the worst."""
     arms = _arms(samples)
     others = [arm for arm in arms if arm != wanted.arm]
@@ -109,11 +110,15 @@ def watch_of_samples(samples: pl.DataFrame, wanted: Wanted) -> Report:
     statuses = [monitor(samples, arm, control) for arm in watched]
     worst, *rest = sorted(statuses, key=lambda status: _WORST_FIRST.index(status.verdict))
     report = _watch(StudyStatus(worst, None, [], samples), rest, wanted, file_replies(samples))
-    guess = (
-        "Runs are taken for days, and the worst arm is shown. Name another with --arm, or "
-        "compare two with --baseline and --candidate."
-    )
-    return replace(report, guess=guess if rest else None)
+    guess = None
+    if rest:
+        guess = (
+            "Runs are taken for days, and the worst arm is shown. Name another with --arm, or "
+            "compare two with --baseline and --candidate."
+        )
+    elif len(arms) == 1 and worst.runs < _FEWEST_DATES:
+        guess = "There is one arm here. For a comparison, add the other's file with --from."
+    return replace(report, guess=guess)
 
 
 def _watch(
@@ -138,7 +143,7 @@ def _is_series(samples: pl.DataFrame) -> bool:
     """Numbered runs are taken for repeats until there are more than a watch's baseline has."""
     runs = samples.group_by("arm").agg(pl.col("run").n_unique())["run"].to_list()
     fewest = _FEWEST_DATES if samples.schema["run"] == pl.Date else WINDOW_DAYS + 1
-    return len(runs) == 1 or max(runs) >= fewest
+    return len(runs) == 1 or median(runs) >= fewest
 
 
 def _arms(samples: pl.DataFrame) -> list[str]:

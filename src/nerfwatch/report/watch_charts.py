@@ -10,13 +10,14 @@ import numpy as np
 
 from nerfwatch.report.chart import Axis, Box, Boxes, Chart, Label, Line, point, round_axis
 from nerfwatch.report.watch_summary import MOST_EVIDENCE
+from nerfwatch.sampling.estimate import money
 from nerfwatch.stats.interval import Interval
 from nerfwatch.verdicts.monitor_days import LEAST_WEALTH, HeatMap
 from nerfwatch.verdicts.monitor_series import Run
 from nerfwatch.verdicts.monitor_status import Day, Status
 
 _MOST_DOTS = 70
-_MOST_DAY_TICKS = 5
+_MOST_DAY_TICKS = 4
 _MOST_ROWS, _MOST_CELLS = 300, 150_000
 _SHADE_EDGES = (-3, -1.5, 1.5, 3)
 _SHADES = ("far-below", "below", "usual", "above", "far-above")
@@ -58,7 +59,7 @@ def evidence_chart(status: Status) -> Chart:
         "evidence",
         "Evidence of a change",
         f"An unchanged model has at most a {status.false_alarm_budget:.0%} chance of ever "
-        "reaching the alarm line. More than 10⁶ is drawn at the top.",
+        "reaching the alarm line. The scale ends at 10⁶.",
         _days(status),
         Axis(ticks[0].at, ticks[-1].at, ticks),
         lines=[_line(status, "first", lambda day: point(day.log_evidence))],
@@ -103,22 +104,24 @@ def heat_chart(status: Status, heat: HeatMap) -> Chart:
 def call_charts(status: Status) -> list[Chart]:
     """Spend, and the calls that were not scored, if there is any of either."""
     days, charts = _days(status), []
-    rejected = [_bar(day, 0, day.rejected) for day in status.days if day.rejected]
-    failed = [_bar(day, day.rejected, day.errors) for day in status.days if day.errors]
+    rejected = [_bar(status, day, 0, day.rejected) for day in status.days if day.rejected]
+    failed = [_bar(status, day, day.rejected, day.errors) for day in status.days if day.errors]
     if rejected or failed:
         y = round_axis([0, 4, *(box.top for box in rejected + failed)], _with(""))
         bars = [Boxes("refused or rejected", "second", rejected), Boxes("failed", "third", failed)]
         caption = "None counts as a wrong answer."
         charts.append(Chart("unscored", "Calls not scored", caption, days, y, boxes=bars))
-    if spend := [_bar(day, 0, day.spend) for day in status.days if day.spend]:
-        y = round_axis([0, *(box.top for box in spend)], lambda at: f"${at:,.6g}")
+    if spend := [_bar(status, day, 0, day.spend) for day in status.days if day.spend]:
+        y = round_axis([0, *(box.top for box in spend)], money)
         bars = [Boxes("", "first", spend)]
         charts.append(Chart("spend", "Spend by day", "On the watched arm.", days, y, boxes=bars))
     return [replace(chart, height=120) for chart in charts]
 
 
-def _bar(day: Day, bottom: float, height: float) -> Box:
-    return Box(_day(day.run) - 0.4, _day(day.run) + 0.4, bottom, bottom + height)
+def _bar(status: Status, day: Day, bottom: float, height: float) -> Box:
+    # Gaps thinner than a pixel would show as stripes.
+    half = 0.4 if status.coverage.days <= _MOST_DOTS else 0.5
+    return Box(_day(day.run) - half, _day(day.run) + half, bottom, bottom + height)
 
 
 def _with(unit: str) -> Callable[[float], str]:

@@ -168,8 +168,9 @@ def _other_arms(others: Sequence[Status]) -> Section:
 
 def _many_arms(others: Sequence[Status]) -> list[str]:
     return [
-        f"None of the {count(len(others), 'other arm')} has a worse verdict. Each has its own "
-        "false-alarm budget, so a false alarm among them is that much likelier."
+        f"Each of the {len(others) + 1} arms is judged against its own first runs, not against the "
+        "others, and none has a worse verdict than this. Each has its own false-alarm budget, so "
+        "a false alarm among them is that much likelier."
     ] * bool(others)
 
 
