@@ -76,6 +76,7 @@ def test_a_401_stops_at_once_and_an_echoed_key_shows_nowhere(ask, server, model)
     result = ask(model, "--concurrency 1")
     assert (result.code, len(server.asked)) == (2, 1)
     assert "did not accept the API key" in result.err
+    assert records("failure")[-1]["spend"] == 0
     assert KEY not in result.out + result.err + everything_written()
 
 

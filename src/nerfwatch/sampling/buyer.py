@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from nerfwatch.errors import NerfwatchError
 from nerfwatch.ledger.writer import RunWriter
 from nerfwatch.providers.provider import CallFailed, Chat, Provider, Reply
 from nerfwatch.sampling.budget import Amount, Budget, Tariff
@@ -68,6 +69,14 @@ class Buyer:
 
     async def buy(self, arm: str, item: str, chat: Chat) -> Purchase | None:
         """A reply, or the last failure. None if the run stopped first."""
+        try:
+            return await self._buy(arm, item, chat)
+        except NerfwatchError:
+            # Its reserve was given back. Without this line, a resume would count it as spent.
+            self._writer.append("failure", {"arm": arm, "item": item, "reason": "run stopped"})
+            raise
+
+    async def _buy(self, arm: str, item: str, chat: Chat) -> Purchase | None:
         cost, attempts = 0.0, 0
         while (attempt := await self._attempt(arm, item, chat)) is not None:
             cost, attempts, result = cost + attempt.cost, attempts + 1, attempt.result
