@@ -135,7 +135,8 @@ def _measured_lengths(runs: Sequence[Run], arms: Mapping[str, Arm]) -> dict[str,
                 for other, public in run.header.get("arms", {}).items()
                 if (public["model"], public.get("effort")) == (arm.model, arm.effort)
             ]
-            if not alike:
+            # A probe is a single call.
+            if not alike or run.kind == "probe":
                 continue
             samples = samples_of([run])
             mean = samples.filter(samples["arm"].is_in(alike))["output_tokens"].mean()
