@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from harness import GOOD, OTHER, TERMS, days_ago, everything_written, records, run_files
 from mock_server import Answer, right, wrong
+from watching import edit
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.study.study import Study
@@ -16,12 +17,6 @@ def study(cli, server, monkeypatch):
     monkeypatch.chdir("study")
     assert cli("lock").code == 0
     return Study.open()
-
-
-def edit(name, old, new):
-    path = Path(name)
-    assert old in path.read_text("utf-8")
-    path.write_text(path.read_text("utf-8").replace(old, new, 1), encoding="utf-8")
 
 
 def test_running_twice_in_a_day_buys_nothing_twice(cli, server, study):

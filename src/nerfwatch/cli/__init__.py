@@ -8,6 +8,7 @@ import typer
 
 from nerfwatch import __version__
 from nerfwatch.cli import (
+    checks,
     claude,
     compare,
     daily,
@@ -23,7 +24,7 @@ from nerfwatch.cli.output import INTERRUPTED, USAGE, printable
 from nerfwatch.errors import NerfwatchError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for commands in (demo, compare, power, watch, daily, verdicts, report, records):
+for commands in (demo, compare, power, watch, checks, daily, verdicts, report, records):
     app.add_typer(commands.app)
 app.add_typer(questions.app, name="questions")
 app.add_typer(claude.app, name="claude")

@@ -17,13 +17,15 @@ app = typer.Typer()
 def power(
     n: Annotated[int | None, option("How many questions.", "N")] = None,
     discordant: Annotated[float, option("The share on which two arms disagree.", "SHARE")] = 0.2,
+    watch: Annotated[bool, option("For a watch. The default in a study.", name="--watch")] = False,
     as_json: o.AsJson = False,
 ) -> None:
-    """Say how small a drop a comparison can see."""
+    """Say how small a drop a comparison can see, or which changes a watch can."""
     from nerfwatch.stats.power import power
 
-    if n is None:
-        raise NerfwatchError("Say how many questions with --n N.")
+    if watch or n is None:
+        _watch_power(n, as_json)
+        return
     result = power(n, discordant)
     if as_json:
         show_json(asdict(result))
@@ -35,4 +37,34 @@ def power(
     show_table(
         ["drop (points)", "caught", "questions to catch it 80% of the time"],
         ([f"{p.drop:g}", f"{p.chance:.0%}", p.questions_needed] for p in result.curve),
+    )
+
+
+def _watch_power(n: int | None, as_json: bool) -> None:
+    from nerfwatch.stats.simulate import Model
+    from nerfwatch.verdicts.monitor_simulated import POWER_DAYS, POWER_START, watch_power
+    from nerfwatch.watch.power import panel_model
+
+    panel: Model | int
+    if n is not None:
+        panel, fitted = n, False
+    elif (study := o.open_study()).config.watch:
+        panel, fitted = panel_model(study)
+    else:
+        raise NerfwatchError("Say how many questions with --n N, or go to a watch's folder.")
+    catches = watch_power(panel)
+    if as_json:
+        show_json({"simulated": True, "fitted": fitted, "changes": list(map(asdict, catches))})
+        return
+    basis = "this panel's own samples" if fitted else "typical questions, not measured ones"
+    show(
+        f"Simulated, from {basis}: a change on day {POWER_START}, watched to day {POWER_DAYS}, "
+        f"{catches[0].series} times each."
+    )
+    show_table(
+        ["change", "caught", "median days"],
+        (
+            [c.change, f"{c.caught:.0%}", f"{c.median_days or 0:g}" * bool(c.caught)]
+            for c in catches
+        ),
     )

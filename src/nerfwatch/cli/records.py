@@ -1,4 +1,4 @@
-"""Commands on the ledger: list, check, withdraw, grade again and export."""
+"""Commands on the ledger: list, check, put on record, grade again and export."""
 
 from pathlib import Path
 from typing import Annotated
@@ -38,16 +38,21 @@ def reproduce() -> None:
     from nerfwatch import __version__
     from nerfwatch.gate import result
     from nerfwatch.ledger.notes import deviations, standing
-    from nerfwatch.watch import status
+    from nerfwatch.study.history import registration_order
+    from nerfwatch.study.lock import broken_record, read_lock
+    from nerfwatch.watch import status, validation
 
-    found = o.open_study().ledger.runs(every_line=True)
+    study = o.open_study()
+    found = study.ledger.runs(every_line=True)
     if not found:
         raise NerfwatchError("This folder has no ledger. Go to where the study or comparison ran.")
-    days = [(run, stored) for run in standing(found, "watch") if (stored := run.verdict())]
-    gates = [(run, stored) for run in standing(found, "compare") if (stored := run.verdict())]
-    for run, stored in gates + days[-1:]:
-        rederive = status.rederive if run.kind == "watch" else result.rederive
-        if not rederive(found, run, stored):
+    makers = {"compare": result, "validate": validation, "watch": status}
+    gates, checks, days = (
+        [(run, stored) for run in standing(found, kind) if (stored := run.verdict())]
+        for kind in makers
+    )
+    for run, stored in gates + checks + days[-1:]:
+        if not makers[run.kind].rederive(found, run, stored):
             raise NerfwatchError(
                 f"Run {run.id} does not give its stored result. It was made by nerfwatch "
                 f"{run.header['nerfwatch']} and this is {__version__}: if those differ, try that "
@@ -56,6 +61,31 @@ def reproduce() -> None:
         show(f"Run {run.id}: {stored['verdict']}, reproduced bit for bit.")
     show(f"The ledger's {len(found)} runs are intact.")
     show(*(f"On record, {deviation}" for deviation in deviations(found)))
+    if problem := broken_record(study, lock := read_lock(study), found):
+        raise NerfwatchError(problem)
+    if lock:
+        show(registration_order(study.root, found))
+
+
+@app.command()
+def accept(reason: o.Reason) -> None:
+    """Take the model as it now is for a new baseline. Every report discloses it."""
+    from nerfwatch.sampling.job import utc_now
+    from nerfwatch.watch.baseline import accept
+
+    show(f"On record, {accept(o.open_study(), reason, utc_now())}", "Next: nerfwatch run")
+
+
+@app.command()
+def deviation(
+    what: Annotated[str, typer.Argument(help="What departed from the plan.")], reason: o.Reason
+) -> None:
+    """Put a departure from the plan on record. Every report discloses it."""
+    from nerfwatch.sampling.job import utc_now
+    from nerfwatch.study.deviations import record_deviation
+
+    what = " ".join(what.split()).rstrip(".") + "."
+    show(f"On record, {record_deviation(o.open_study(), what, reason, utc_now())}")
 
 
 @app.command()

@@ -1,16 +1,50 @@
-"""`init` and `lock`."""
+"""`init`, `design` and `lock`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from nerfwatch.cli import options as o
 from nerfwatch.cli.options import option
-from nerfwatch.cli.output import show
+from nerfwatch.cli.output import show, show_json
 from nerfwatch.errors import NerfwatchError
 
+if TYPE_CHECKING:
+    from nerfwatch.study.lock import Goal
+    from nerfwatch.study.study import Study
+    from nerfwatch.watch.steps import Terms
+
 app = typer.Typer()
+
+Cap = Annotated[float | None, option("The hard cap on this step's spend. Default 5.", "USD")]
+Dollars = Annotated[float | None, option("A week's budget.", "USD")]
+Tokens = Annotated[int | None, option("A week's budget in output tokens.", "N")]
+Points = Annotated[float | None, option("A week's budget in points of a plan's meter.", "N")]
+Mde = Annotated[float | None, option("The change in accuracy to see in 10 days.", "POINTS")]
+
+
+def terms_of(max_spend: float | None, prices: list[str] | None = None) -> "Terms":
+    from nerfwatch.study.config import updated
+    from nerfwatch.watch.steps import Terms
+
+    return updated(Terms(), max_spend=max_spend, price=o.split_prices(prices, 1)[0])
+
+
+def next_step(study: "Study") -> str:
+    from nerfwatch.study.lock import read_lock
+
+    return f"Next: nerfwatch {'status' if read_lock(study) else 'lock'}"
+
+
+def _goal(**options: float | None) -> "Goal | None":
+    from nerfwatch.study.config import updated
+    from nerfwatch.study.lock import Goal
+
+    goal = updated(Goal(), **options)
+    if len(goal.given()) > 1:
+        raise NerfwatchError("A design meets one budget or one MDE. Give only one of them.")
+    return goal if goal.given() else None
 
 
 @app.command()
@@ -19,6 +53,14 @@ def init(
     watch: Annotated[str, option("The model to watch.", "MODEL")],
     control: Annotated[str | None, option("A model that should not change.", "MODEL")] = None,
     questions: o.Questions = None,
+    pool: Annotated[
+        list[str] | None,
+        option(
+            "generated (the default), gpqa-diamond, mmlu-pro, aime or matharena. NAME=PATH reads a "
+            "local copy. Repeatable.",
+            "NAME",
+        ),
+    ] = None,
     grader: o.Grader = None,
     columns: o.Columns = None,
     judge: o.Judge = None,
@@ -34,8 +76,6 @@ def init(
     from nerfwatch.study.config import Config, updated
     from nerfwatch.watch.create import create_study
 
-    if questions is None:
-        raise NerfwatchError("Name the questions with --questions FILE.")
     if control == watch:
         raise NerfwatchError("--control must be another model than --watch.")
     names = [name for name in (watch, control) if name]
@@ -46,25 +86,58 @@ def init(
         for name, price in zip(names, own_prices, strict=True)
     }
     config = updated(Config(), columns=columns, grader=grader, judge=judge, price=fallback)
-    create_study(folder, config, arms, questions, utc_now())
-    show(f"Made the study {folder}. Next, in that folder: nerfwatch lock")
+    create_study(folder, config, arms, questions, utc_now(), pool or [])
+    show(
+        f"Made the study {folder}, and spent nothing. Back up its folder private, which git skips.",
+        "Next, in that folder: nerfwatch calibrate, or to start at once: nerfwatch lock",
+    )
+
+
+@app.command()
+def design(
+    weekly_dollars: Dollars = None,
+    weekly_tokens: Tokens = None,
+    weekly_points: Points = None,
+    mde: Mde = None,
+    max_spend: Cap = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Say what a budget buys, or what an MDE costs."""
+    from nerfwatch.watch.design import design_study
+
+    budget = {"weekly_tokens": weekly_tokens, "weekly_points": weekly_points}
+    goal = _goal(weekly_dollars=weekly_dollars, mde=mde, **budget)
+    found = design_study(o.open_study(), terms_of(max_spend), goal)
+    if as_json:
+        show_json(found.as_json())
+        return
+    given = goal.given() if goal else {}
+    options = "".join(f" --{name.replace('_', '-')} {value}" for name, value in given.items())
+    show(*found.sentences(), f"Next, to keep this design: nerfwatch lock{options}")
 
 
 @app.command()
 def lock(
+    weekly_dollars: Dollars = None,
+    weekly_tokens: Tokens = None,
+    weekly_points: Points = None,
+    mde: Mde = None,
+    max_spend: Annotated[float | None, option("The cap on a pilot. Default 5.", "USD")] = None,
     reason: Annotated[str | None, option("Why a running study changes.", "TEXT")] = None,
 ) -> None:
-    """Freeze the panel and its daily cap."""
-    from nerfwatch.sampling.budget import Amount
-    from nerfwatch.sampling.job import utc_now
+    """Freeze the design, and write the pre-registration."""
+    from nerfwatch.study.lock import REGISTRATION
     from nerfwatch.watch.locking import lock_study
 
-    locked = lock_study(o.open_study(), utc_now(), reason)
-    words = locked.daily.in_words
+    budget = {"weekly_tokens": weekly_tokens, "weekly_points": weekly_points}
+    goal = _goal(weekly_dollars=weekly_dollars, mde=mde, **budget)
+    locked = lock_study(o.open_study(), terms_of(max_spend), reason, goal)
+    panel = f"{len(locked.lock.rates)} questions (SHA-256 {locked.lock.panel[:12]})"
     show(
-        f"Locked {len(locked.lock.rates)} questions (SHA-256 {locked.lock.panel[:12]}). A day's "
-        f"{locked.daily.calls} calls should cost about {words(locked.daily.expected)}, "
-        f"and are capped at {words(Amount(locked.lock.max_spend, locked.lock.plan_tokens))}.",
+        f"Locked {panel}, and wrote {REGISTRATION}."
+        if locked.sentences
+        else f"Already locked: {panel}. Nothing has changed.",
+        *locked.sentences,
         *(
             f"Pinned {pins.get('model', name)} to Claude Code {version}. To keep it while "
             f"yours updates: nerfwatch claude install {version}"
@@ -72,5 +145,5 @@ def lock(
             if (version := pins.get("cli_version"))
         ),
         *(["A new baseline starts with the next run."] if locked.new_baseline else []),
-        "Next: nerfwatch run",
+        "Next: commit this folder to git, then nerfwatch preflight, or at once nerfwatch run",
     )

@@ -1,8 +1,12 @@
 """`panel.lock`: what a watch has promised to ask, and the check that it still does."""
 
+import hashlib
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
+
+from pydantic import Field
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.files import content_hash
@@ -14,8 +18,20 @@ from nerfwatch.study.config import validated
 from nerfwatch.study.study import Study
 from nerfwatch.tables.source import read_text
 
-LOCK = "panel.lock"
+LOCK, REGISTRATION = "panel.lock", "PREREGISTRATION.md"
 _RELOCK = 'Undo the change, or put it on record with: nerfwatch lock --reason "..."'
+
+
+class Goal(Table):
+    """What a design is to meet: a budget for a week, or an MDE in points. At most one is set."""
+
+    weekly_dollars: float | None = Field(default=None, gt=0)
+    weekly_tokens: int | None = Field(default=None, gt=0)
+    weekly_points: float | None = Field(default=None, gt=0)
+    mde: float | None = Field(default=None, gt=0, le=100)
+
+    def given(self) -> dict[str, float]:
+        return self.model_dump(exclude_none=True)
 
 
 class Lock(Table):
@@ -26,7 +42,12 @@ class Lock(Table):
     max_spend: float  # A day.
     plan_tokens: int  # A day, on a subscription.
     rates: dict[str, float]  # Samples a day, by question id.
+    weights: dict[str, float]  # Each question's weight in an average.
     control_questions: list[str]
+    goal: Goal
+    mde: float
+    drawn_from: str  # The SHA-256 of the questions that the goal chose among.
+    registration: str  # The SHA-256 of the pre-registration's text.
     pins: dict[str, dict[str, str]]  # What was filled in for each arm: a full model id, a version.
 
     def digest(self) -> str:
@@ -72,14 +93,29 @@ def changed_terms(study: Study, lock: Lock) -> list[str]:
     return [name for name in now if now[name] != lock.terms.get(name)]
 
 
-def locked_panel(study: Study, runs: list[Run]) -> tuple[Lock, list[Question]]:
+def registration_hash(content: bytes) -> str:
+    """The same whatever git did to the line ends."""
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
+
+
+def broken_record(study: Study, lock: Lock | None, runs: Sequence[Run]) -> str | None:
+    """What is wrong, if the lock or the pre-registration is not as the ledger records it."""
+    recorded = [run.header["lock"] for run in runs if run.kind == "lock"]
+    if recorded[-1:] != ([lock.digest()] if lock else []):
+        return f"{LOCK} is not the lock that the ledger records. {_RELOCK}"
+    path = study.root / REGISTRATION
+    if lock and not (path.exists() and registration_hash(path.read_bytes()) == lock.registration):
+        return f"The study differs from its lock: {REGISTRATION} was edited or removed. {_RELOCK}"
+    return None
+
+
+def locked_panel(study: Study, runs: Sequence[Run]) -> tuple[Lock, list[Question]]:
     """The lock and its panel, provided that the study is still the one that was locked."""
     watched, lock = study.watch.arm, read_lock(study)
     if lock is None:
         raise NerfwatchError(f"The watch on {watched} is not locked yet. Run: nerfwatch lock")
-    recorded = [run.header["lock"] for run in runs if run.kind == "lock"]
-    if recorded[-1:] != [lock.digest()]:
-        raise NerfwatchError(f"{LOCK} is not the lock that the ledger records. {_RELOCK}")
+    if problem := broken_record(study, lock, runs):
+        raise NerfwatchError(problem)
     if changed := changed_terms(study, lock):
         raise NerfwatchError(f"The study differs from its lock in: {', '.join(changed)}. {_RELOCK}")
     path = panel_path(study)

@@ -36,11 +36,12 @@ class Study:
             )
         return self.config.watch
 
-    def arm(self, name: str) -> Arm:
-        """The study's arm of that name, or else the model of that name."""
+    def arm(self, name: str, price: tuple[float, float] | None = None) -> Arm:
+        """The study's arm, or else the model, of that name. `price` is for one that has none."""
+        price = price or self.config.price
         arm = self._own_arm(name) if name in self.config.arms else validated(Arm, {"model": name})
-        if self.config.price and arm.price is None and list_price(arm, utc_now()) is None:
-            return arm.model_copy(update={"price": self.config.price})
+        if price and arm.price is None and list_price(arm, utc_now()) is None:
+            return arm.model_copy(update={"price": price})
         return arm
 
     def _own_arm(self, name: str) -> Arm:

@@ -9,13 +9,16 @@ from typing import Any
 import polars as pl
 
 from nerfwatch.files import content_hash
-from nerfwatch.ledger.notes import Deviation, deviations, watch_runs
+from nerfwatch.ledger.chain import Record
+from nerfwatch.ledger.notes import Deviation, deviations, standing, watch_runs
 from nerfwatch.ledger.results import read_many
 from nerfwatch.ledger.samples import samples_of
 from nerfwatch.ledger.store import Run
 from nerfwatch.ledger.writer import RunWriter
+from nerfwatch.study.lock import broken_record, read_lock
 from nerfwatch.study.study import Study
 from nerfwatch.verdicts.monitor import Status, monitor
+from nerfwatch.watch import disclosures
 
 # Today's run may be yet to come, and one missed day is no stopped study.
 STALE_AFTER_DAYS = 2
@@ -24,7 +27,8 @@ STALE_AFTER_DAYS = 2
 @dataclass(frozen=True)
 class StudyStatus:
     status: Status | None  # None until the current baseline has a sample.
-    days_since_run: int | None  # Since the last run that got a reply from the arm.
+    # Since the last run that got a reply from the arm, or with no samples since the baseline began.
+    days_since_run: int | None
     deviations: list[Deviation]
     samples: pl.DataFrame = field(compare=False)
     # Each is a list of sentences, to be shown as they are.
@@ -49,15 +53,39 @@ class StudyStatus:
 
 
 def study_status(study: Study, today: date, arm: str | None = None) -> StudyStatus:
-    watch, runs = study.watch, study.ledger.runs()
+    watch, runs, lock = study.watch, study.ledger.runs(), read_lock(study)
     samples = samples_of(watch_runs(runs), runs)
-    if not len(samples.filter(arm=watch.arm)):
-        return StudyStatus(None, None, deviations(runs), samples)
-    status = monitor(samples, **_settings(study, samples["arm"].unique().to_list(), arm))
-    own = samples.filter(arm=status.arm)
-    last = own.filter(own["outcome"] != "error")["run"].max() or own["run"].min()
-    assert isinstance(last, date)
-    return StudyStatus(status, (today - last).days, deviations(runs), samples)
+    registration = disclosures.registration_of(lock, broken_record(study, lock, runs), runs)
+    validation, blind_spots = disclosures.validation_of(runs, lock)
+    audit = next((run.header for run in reversed(standing(runs, "audit"))), None)
+    audited = disclosures.audit_sentences(audit) if audit else []
+    if len(samples.filter(arm=watch.arm)):
+        settings = _settings(study, samples["arm"].unique().to_list(), arm)
+        status: Status | None = monitor(samples, **settings)
+        own = samples.filter(arm=settings["arm"])
+        last = own.filter(own["outcome"] != "error")["run"].max() or own["run"].min()
+        audited += _without_flagged(audit, samples, settings) if audit else []
+    else:
+        begun = [r.header["time"] for r in runs if r.kind == "lock" or r.header.get("new_baseline")]
+        status, last = None, date.fromisoformat(begun[-1][:10]) if begun else None
+    idle = (today - last).days if isinstance(last, date) else None
+    return StudyStatus(
+        status, idle, deviations(runs), samples, registration, validation, blind_spots, audited
+    )
+
+
+def _without_flagged(audit: Record, samples: pl.DataFrame, settings: Record) -> list[str]:
+    flagged = {*audit["suspect_keys"], *audit["ambiguous"]} & set(samples["item"].unique())
+    if not flagged:
+        return []
+    rest = samples.filter(~pl.col("item").is_in(list(flagged)))
+    if settings["arm"] not in rest["arm"]:
+        return ["Every question is flagged, so there is no verdict without them."]
+    control = settings["control"] if settings["control"] in rest["arm"].to_list() else None
+    status = monitor(rest, **settings | {"control": control})
+    change = status.accuracy_change
+    size = f", with {disclosures.change_in_points(**asdict(change))}" if change else ""
+    return [f"Without the {len(flagged)} flagged questions the verdict is {status.verdict}{size}."]
 
 
 def files_status(paths: Sequence[Path], arm: str | None, control: str | None) -> StudyStatus:
@@ -90,4 +118,7 @@ def _summary(status: Status) -> dict[str, Any]:
 def _settings(study: Study, sampled: Sequence[str], arm: str | None) -> dict[str, Any]:
     watch = study.watch
     with_control = arm in (None, watch.arm) and watch.control in sampled
-    return {"arm": arm or watch.arm, "control": watch.control if with_control else None}
+    lock = read_lock(study)
+    weights = lock.weights if lock and len(set(lock.weights.values())) > 1 else None
+    control = watch.control if with_control else None
+    return {"arm": arm or watch.arm, "control": control, "weights": weights}

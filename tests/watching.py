@@ -1,0 +1,66 @@
+"""What the tests of a watch have in common."""
+
+import os
+import random
+import subprocess
+from pathlib import Path
+
+from harness import GOOD, TERMS
+from mock_server import Answer, right, wrong
+
+from nerfwatch.questions.generated import DIFFICULTIES, generate_pool
+from nerfwatch.study.study import Study
+
+
+def start(cli, monkeypatch, options=TERMS):
+    assert cli(f"init study --watch {GOOD} {options}").code == 0
+    monkeypatch.chdir("study")
+    return Study.open()
+
+
+def edit(name, old, new):
+    path = Path(name)
+    assert old in path.read_text("utf-8")
+    path.write_text(path.read_text("utf-8").replace(old, new, 1), encoding="utf-8")
+
+
+def git(*arguments, at=None):
+    who = ["-c", "user.name=Test", "-c", "user.email=test@example.org"]
+    when = {"GIT_AUTHOR_DATE": at.isoformat()} if at else {}
+    subprocess.run(
+        ["git", *who, *arguments], check=True, capture_output=True, env=os.environ | when
+    )
+
+
+def commit(*paths, at=None):
+    git("init")
+    git("add", *(paths or ["."]))
+    git("commit", "-m", "Record", at=at)
+
+
+def uneven(seed=0):
+    """Every third question is flaky, and every tenth always wrong. Lengths differ by question."""
+    draw = random.Random(seed)
+
+    def script(asked):
+        n = asked.question
+        chance = 0 if n % 10 == 0 else 0.5 if n % 3 == 0 else 1
+        length = round((10 + n % 7 * 12) * draw.uniform(0.9, 1.1))
+        return (right if draw.random() < chance else wrong)(asked, output_tokens=length)
+
+    return script
+
+
+def solver(best, tokens=lambda level: 10):
+    """Answers this study's generated questions up to level `best`."""
+    seed = Path("private/seed").read_text("utf-8").strip()
+    keys = {}
+    for level in DIFFICULTIES[:best]:
+        for question in generate_pool(234, seed, level) + generate_pool(42, f"{seed} pilot", level):
+            keys[question.prompt] = question.target, level
+
+    def script(asked):
+        key, level = keys.get(asked.prompt.rpartition("\n\n")[0], ("-0.5", best + 1))
+        return Answer(f"ANSWER: {key}", output_tokens=tokens(level))
+
+    return script
