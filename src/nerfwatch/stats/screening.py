@@ -39,6 +39,9 @@ class Tally:
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(*(mine + getattr(other, name) for name, mine in vars(self).items()))
 
+    def at(self, places: Ints) -> "Tally":
+        return Tally(*(column[places] for column in vars(self).values()))
+
     @property
     def scored(self) -> Ints:
         return self.right + self.wrong

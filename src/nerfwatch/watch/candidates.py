@@ -53,7 +53,7 @@ def candidates_of(study: Study, dial: Dial, runs: Sequence[Run]) -> Candidates:
             [found.pool[place] for place in places],
             origin,
             None if typical is None else np.where(both.taken, both.length, typical)[places],
-            Tally(*(column[places] for column in vars(found.fresh).values())),
+            found.fresh.at(places),
         )
 
     questions = shuffled(pool, "panel", key=lambda question: question.id)
