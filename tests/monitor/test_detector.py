@@ -295,3 +295,9 @@ def test_a_later_day_never_moves_an_earlier_alarm(samples, day):
     else:
         assert earlier.alarm_run is None
     assert [each.log_evidence for each in later.days[: earlier.runs]] == evidence(earlier)
+
+
+def test_an_alarm_stands_after_its_change_has_passed_and_says_so():
+    passed, lasting = monitor(made(replace(SWAP, days=3))), monitor(made(SWAP))
+    assert (passed.alarm_run, passed.faded) == (lasting.alarm_run, True)
+    assert "may have passed" in sentence(passed) and not lasting.faded

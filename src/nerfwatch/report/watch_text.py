@@ -130,6 +130,8 @@ def _alarm(status: Status) -> list[str]:
         f"{headline}, since about {began} (alarm on {_run(status.alarm_run)}; "
         f"false-alarm budget {status.false_alarm_budget:.0%})."
     ]
+    if status.faded:
+        parts.append("It may have passed: the latest runs look like the baseline again.")
     if (ratio := status.token_ratio) and not ratio.low <= 1 <= ratio.high:
         parts.append(f"Replies are {_length(ratio)}.")
     if status.moved_questions:

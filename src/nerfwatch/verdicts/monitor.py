@@ -19,6 +19,7 @@ from nerfwatch.verdicts.monitor_alarm import (
     Alarm,
     Findings,
     Watched,
+    faded,
     find,
     moved_with,
 )
@@ -73,6 +74,7 @@ def monitor(
         verdict=_verdict(alarm, waiting_for, accuracy_change, control_result),
         alarm_run=run(alarm.day) if alarm else None,
         began=run(alarm.began) if alarm else None,
+        faded=alarm is not None and faded(alarm),
         waiting_for=waiting_for,
         arm=arm,
         first_run=run(0),

@@ -14,6 +14,8 @@ from nerfwatch.verdicts.monitor_series import Series
 TOGETHER_DAYS = 3
 CONTROL_RUNS = 10
 CONTROL_WEALTH = 20.0
+RECENT_RUNS = 8
+FADED_WEALTH = 0.5
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,8 @@ def _by_harness(series: Series) -> list[Series] | None:
     frame = series.frame.with_columns(harness)
     if frame["harness"].n_unique() <= 1:
         return None
-    frame = frame.filter(pl.col("day").n_unique().over("harness") > FIRST_START)
+    runs, questions = (pl.col(name).n_unique().over("harness") for name in ("day", "question"))
+    frame = frame.filter(runs > FIRST_START, questions > 1)
     return [
         Series(series.grid, part, series.items, series.weight)
         for part in frame.partition_by("harness")
@@ -104,6 +107,20 @@ def _served_model_alarm(whole: Watched) -> Alarm | None:
     day, began = lasting["day"][0], lasting["began"][0]
     new = served.filter("other_model", day=day)["served_model"].mode().sort()[0]
     return Alarm(day, began, whole, new)
+
+
+def faded(alarm: Alarm) -> bool:
+    """Whether a change that showed within a few runs no longer shows in the latest ones."""
+    series = alarm.watched.series
+    began, stood = (int(np.searchsorted(series.days, day)) for day in (alarm.began, alarm.day))
+    too_soon = len(series.days) - stood <= RECENT_RUNS
+    if alarm.served_model or too_soon or stood - began >= RECENT_RUNS // 2:
+        return False
+    baseline = series.days[:began][-4 * RECENT_RUNS :].tolist()
+    kept = series.where(pl.col("day").is_in(baseline + series.days[-RECENT_RUNS:].tolist()))
+    if not kept.measures.passed.count[len(baseline) :].sum(axis=1).all():
+        return False
+    return bool(detect(kept.measures).wealth_from(len(baseline))[-1] < FADED_WEALTH)
 
 
 def moved_with(control: Findings, alarm: Alarm) -> bool | None:

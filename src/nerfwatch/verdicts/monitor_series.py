@@ -10,7 +10,7 @@ import polars as pl
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.ledger.tidy import Outcome
-from nerfwatch.stats.detector.tables import Measures
+from nerfwatch.stats.detector.tables import Measures, divide
 from nerfwatch.stats.window import Floats, Ints
 
 Run = str | int
@@ -158,4 +158,4 @@ def _weights(items: list[str], weights: Mapping[str, float] | None) -> Floats:
     weight = np.array([(weights or {}).get(item, 1.0) for item in items], dtype=float)
     if not np.all(np.isfinite(weight) & (weight >= 0)):
         raise NerfwatchError("A question's weight is negative or not a number. Put it right.")
-    return weight
+    return divide(weight, weight.max(initial=0))

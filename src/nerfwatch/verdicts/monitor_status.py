@@ -118,6 +118,8 @@ class Status:
     verdict: str
     alarm_run: Run | None
     began: Run | None
+    # Whether the latest runs look like the baseline again. The alarm still stands.
+    faded: bool
     # Why the verdict is `collecting`: `runs`, `questions`, `replies` or `harness`.
     waiting_for: str | None
 
