@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from nerfwatch.report import watch_text
 from nerfwatch.report.page import Table
 from nerfwatch.report.wording import Tone, is_simulated, number, tone_of, verdict_words, with_ends
+from nerfwatch.stats.interval import Interval
 from nerfwatch.verdicts.monitor_series import Run
 from nerfwatch.verdicts.monitor_status import Status
 from nerfwatch.watch.status import StudyStatus
@@ -59,13 +60,13 @@ def levels_table(status: Status, sparklines: bool) -> Table:
             name,
             number(level, form, unit),
             with_ends(series[-1], form, unit),
-            sparkline([each.estimate if each else None for each in series]),
+            _trend(series),
         ]
         for name, level, series, form, unit in measures
         if level is not None
     ]
     # Scaled to the alarm line, so that a wobble far below it looks like none.
-    evidence = sparkline([day.log_evidence for day in days], (0, status.alarm_line))
+    evidence = _sparkline([day.log_evidence for day in days], 0, status.alarm_line)
     against = (
         f"{evidence_words(status.log_evidence)} (alarm at {evidence_words(status.alarm_line)})"
     )
@@ -75,10 +76,13 @@ def levels_table(status: Status, sparklines: bool) -> Table:
     return Table(header[:width], [row[:width] for row in rows])
 
 
-def sparkline(values: Sequence[float | None], ends: tuple[float, float] | None = None) -> str:
-    known = [value for value in values if value is not None]
-    low, high = ends or (min(known, default=0), max(known, default=0))
+def _trend(series: Sequence[Interval | None]) -> str:
+    """Scaled to the intervals, so that noise does not fill the whole height."""
+    reach = [end for each in series if each for end in (each.low, each.high)] or [0]
+    return _sparkline([each.estimate if each else None for each in series], min(reach), max(reach))
 
+
+def _sparkline(values: Sequence[float | None], low: float, high: float) -> str:
     def block(value: float) -> str:
         height = (min(max(value, low), high) - low) / (high - low) if high > low else 0.5
         return BLOCKS[round(height * (len(BLOCKS) - 1))]
