@@ -1,6 +1,7 @@
 """Standard output and the exit status."""
 
 import json
+import os
 import sys
 from collections.abc import Iterable
 
@@ -20,7 +21,7 @@ def printable(text: str) -> str:
 
 def show(*lines: str) -> None:
     for line in lines:
-        print(_plain(line))
+        _print(_plain(line))
 
 
 def show_prose(*lines: str, tone: str | None = None) -> None:
@@ -40,6 +41,14 @@ def can_draw(text: str) -> bool:
     return sys.stdout.isatty() and _can_encode(text)
 
 
+def _print(text: str) -> None:
+    """A reader that has left, such as `head`, costs neither the files to come nor the status."""
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def _can_encode(text: str) -> bool:
     encoding = sys.stdout.encoding or "utf-8"
     return text.encode(encoding, "ignore").decode(encoding) == text
@@ -51,11 +60,11 @@ def _plain(text: str) -> str:
 
 
 def show_json(value: object) -> None:
-    print(json.dumps(value, indent=2, allow_nan=False))
+    _print(json.dumps(value, indent=2, allow_nan=False))
 
 
 def show_table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
     cells = [[_plain(str(cell)) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+        _print("  ".join(map(str.ljust, row, widths)).rstrip())
