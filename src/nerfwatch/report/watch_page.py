@@ -8,8 +8,16 @@ from nerfwatch.report import watch_text
 from nerfwatch.report.page import Exhibit, Figure, Page, Section, filled, with_content
 from nerfwatch.report.public import published, question_label
 from nerfwatch.report.watch_charts import call_charts, evidence_chart, heat_chart, level_charts
-from nerfwatch.report.watch_summary import evidence_words, run_words
-from nerfwatch.report.wording import count, ends, number, verdict_words, with_ends
+from nerfwatch.report.watch_summary import evidence_words
+from nerfwatch.report.wording import (
+    count,
+    ends,
+    from_ratio,
+    number,
+    run_words,
+    verdict_words,
+    with_ends,
+)
 from nerfwatch.sampling.estimate import money
 from nerfwatch.stats.interval import Interval
 from nerfwatch.verdicts.monitor import heat_map, monitor
@@ -47,9 +55,10 @@ def watch_page(
             subject=status.arm,
             scope=f"{run_words(status.first_run)} to {run_words(status.last_run)} · "
             f"{count(status.questions, 'question')} · {count(status.samples, 'sample')}",
-            limits=[*watch_text.notes(status), *page.limits, *_many_arms(others)],
+            limits=[*watch_text.limits(status), *page.limits, *_many_arms(others)],
             figures=_figures(status),
             sections=with_content(
+                Section("Findings", watch_text.findings(status)),
                 Section("Question by day", charts=[heat]),
                 Section("Day by day", charts=[*level_charts(status), evidence_chart(status)]),
                 _control(found, status),
@@ -71,7 +80,7 @@ def _figures(status: Status) -> list[Figure]:
     if change := status.accuracy_change:
         estimate = number(change.estimate, "+z.1f")
         figures.append(Figure("Accuracy, in points", estimate, ends(change, "+z.1f")))
-    if length := _from_ratio(status.token_ratio):
+    if length := from_ratio(status.token_ratio):
         figures.append(Figure("Length", number(length.estimate, "+z.0%"), ends(length, "+z.0%")))
     line, coverage = evidence_words(status.alarm_line), status.coverage
     return [
@@ -179,8 +188,4 @@ def _left_out(rows: Sequence[object]) -> list[str]:
 
 
 def _sizes(accuracy: Interval | None, ratio: Interval | None) -> tuple[str, str]:
-    return with_ends(accuracy, "+z.1f"), with_ends(_from_ratio(ratio), "+z.0%")
-
-
-def _from_ratio(ratio: Interval | None) -> Interval | None:
-    return ratio and Interval(ratio.estimate - 1, ratio.low - 1, ratio.high - 1)
+    return with_ends(accuracy, "+z.1f"), with_ends(from_ratio(ratio), "+z.0%")

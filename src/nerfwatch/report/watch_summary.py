@@ -5,9 +5,16 @@ from collections.abc import Sequence
 
 from nerfwatch.report import watch_text
 from nerfwatch.report.page import Table
-from nerfwatch.report.wording import Tone, is_simulated, number, tone_of, verdict_words, with_ends
+from nerfwatch.report.wording import (
+    Tone,
+    is_simulated,
+    number,
+    run_words,
+    tone_of,
+    verdict_words,
+    with_ends,
+)
 from nerfwatch.stats.interval import Interval
-from nerfwatch.verdicts.monitor_series import Run
 from nerfwatch.verdicts.monitor_status import Status
 from nerfwatch.watch.status import StudyStatus
 
@@ -94,7 +101,3 @@ def evidence_words(log_evidence: float) -> str:
     if log_evidence > math.log(MOST_EVIDENCE):
         return f"{MOST_EVIDENCE:,}+"
     return f"{float(f'{math.exp(log_evidence):.2g}'):,.7g}"
-
-
-def run_words(run: Run) -> str:
-    return run if isinstance(run, str) else f"day {run}"

@@ -1,5 +1,6 @@
 """A watch's status in plain words."""
 
+from nerfwatch.report.wording import count, from_ratio, run_words, verdict_words, with_ends
 from nerfwatch.stats.interval import Interval
 from nerfwatch.verdicts.monitor_series import Run
 from nerfwatch.verdicts.monitor_status import Control, Detectable, Incident, Status
@@ -28,10 +29,12 @@ def sentence(status: Status) -> str:
         parts = [_collecting(status)]
     elif status.verdict == "not-detected":
         parts = [
-            f"No change detected in {_count(status.runs, 'run')} of "
-            f"{_count(status.questions, 'question')}.",
+            f"No change detected in {count(status.runs, 'run')} of "
+            f"{count(status.questions, 'question')}.",
             _sizes(
-                f"Since {_run(status.compared_from)}", status.accuracy_change, status.token_ratio
+                f"Since {run_words(status.compared_from)}",
+                status.accuracy_change,
+                status.token_ratio,
             ),
         ]
     else:
@@ -43,26 +46,39 @@ def sentence(status: Status) -> str:
 
 def notes(status: Status) -> list[str]:
     """What the study cannot see, and what else to know before trusting the verdict."""
+    return [*limits(status), *findings(status)]
+
+
+def limits(status: Status) -> list[str]:
     found = [_detectable(status.detectable)] if status.detectable else []
-    if status.slight_change:
-        found.append(
-            f"Results seem to have shifted from about {_run(status.compared_from)}, by too little "
-            f"for an alarm. {_questions_moved(status)}".strip()
-        )
-    if moved := [each.name for each in status.signals if each.moved]:
-        plain = [name for name in moved if name != "length-and-fingerprint"] or moved
-        found.append(f"What moved: {', '.join(SIGNAL_WORDS[name] for name in plain)}.")
     if status.alarm_run is None:
         found.append(
             "It sees only what changes these questions' results, and nothing that was already "
             "so on the first runs."
         )
+    else:
+        found.append("It shows that results changed. It cannot show why, or what now answers.")
     if status.baseline.length is None and status.baseline.accuracy is not None:
         found.append("The samples have no lengths, which are the quickest sign of another model.")
     if status.alarm_run is not None and status.control is None and not status.new_served_model:
         found.append("With no control arm, a change of platform looks like a change of model.")
+    return found
+
+
+def findings(status: Status) -> list[str]:
+    found = []
+    if status.slight_change:
+        found.append(
+            f"Results seem to have shifted from about {run_words(status.compared_from)}, by too "
+            f"little for an alarm. {_questions_moved(status)}".strip()
+        )
+    if moved := [each.name for each in status.signals if each.moved]:
+        plain = [name for name in moved if name != "length-and-fingerprint"] or moved
+        found.append(f"What moved: {', '.join(SIGNAL_WORDS[name] for name in plain)}.")
     if status.control and status.control.alarm_run is not None and not status.control.moved_with:
-        found.append(f"The control arm raised its own alarm on {_run(status.control.alarm_run)}.")
+        found.append(
+            f"The control arm raised its own alarm on {run_words(status.control.alarm_run)}."
+        )
     if status.context_changed:
         found.append("What the CLI says of this machine changed about then, and may be the cause.")
     if status.harness_changes:
@@ -81,16 +97,16 @@ def notes(status: Status) -> list[str]:
     ]
     if status.rejected or status.errors:
         found.append(
-            f"Of {_count(status.samples, 'call')}, {status.rejected:,} refused or rejected and "
+            f"Of {count(status.samples, 'call')}, {status.rejected:,} refused or rejected and "
             f"{status.errors:,} failed. None is scored as a wrong answer."
         )
     if status.coverage.missing:
         found.append(
-            f"Replies came on {status.coverage.covered:,} of {_count(status.coverage.days, 'day')}."
+            f"Replies came on {status.coverage.covered:,} of {count(status.coverage.days, 'day')}."
         )
     rule = status.window_rule
-    alarm = "" if rule.alarm_run is None else f", from {_run(rule.alarm_run)}"
-    found.append(f"The window rule, on accuracy alone, says: {rule.verdict}{alarm}.")
+    alarm = "" if rule.alarm_run is None else f", from {run_words(rule.alarm_run)}"
+    found.append(f"The window rule, on accuracy alone, says: {verdict_words(rule.verdict)}{alarm}.")
     return found
 
 
@@ -98,14 +114,14 @@ def _collecting(status: Status) -> str:
     if status.waiting_for == "harness":
         sizes = _sizes("Since then", status.accuracy_change, status.token_ratio)
         return (
-            f"No verdict: results moved from about {_run(status.compared_from)}, but the harness "
-            f"changed too, so the model may or may not have. {sizes} "
+            f"No verdict: results moved from about {run_words(status.compared_from)}, but the "
+            f"harness changed too, so the model may or may not have. {sizes} "
             "Restore the harness, or accept a new baseline."
         )
     if status.waiting_for == "replies":
         day = status.days[-1]
         return (
-            f"No verdict: on {_run(day.run)}, {day.errors:,} of {_count(day.samples, 'call')} "
+            f"No verdict: on {run_words(day.run)}, {day.errors:,} of {count(day.samples, 'call')} "
             f"failed and {day.rejected:,} were refused or rejected. Check the provider."
         )
     if status.waiting_for == "questions":
@@ -113,21 +129,21 @@ def _collecting(status: Status) -> str:
             "Collecting: too few questions have been asked three times. Ask at least three daily."
         )
     return (
-        f"Collecting: {_count(status.runs, 'run')} so far. A large change can raise the alarm "
+        f"Collecting: {count(status.runs, 'run')} so far. A large change can raise the alarm "
         "from the fourth run, and finding none means something from the eleventh."
     )
 
 
 def _alarm(status: Status) -> list[str]:
-    headline, began = _HEADLINES[status.verdict], _run(status.began)
+    headline, began = _HEADLINES[status.verdict], run_words(status.began)
     if status.new_served_model:
         return [
-            f"{headline}, since {began} (alarm on {_run(status.alarm_run)}).",
+            f"{headline}, since {began} (alarm on {run_words(status.alarm_run)}).",
             f"Calls are answered by {status.new_served_model}, "
             f"not {' or '.join(status.served_models)}.",
         ]
     parts = [
-        f"{headline}, since about {began} (alarm on {_run(status.alarm_run)}; "
+        f"{headline}, since about {began} (alarm on {run_words(status.alarm_run)}; "
         f"false-alarm budget {status.false_alarm_budget:.0%})."
     ]
     if status.faded:
@@ -168,7 +184,7 @@ def _detectable(detectable: Detectable) -> str:
     if not sizes:
         return "The panel is too small to have found even a large change by now."
     return (
-        f"From {_run(detectable.since)}, this would probably have been found by now: "
+        f"From {run_words(detectable.since)}, this would probably have been found by now: "
         f"{'; or '.join(sizes)}. Smaller or later changes may not have been."
     )
 
@@ -176,24 +192,18 @@ def _detectable(detectable: Detectable) -> str:
 def _incident(incident: Incident) -> str:
     signals = ", ".join(SIGNAL_WORDS[name] for name in incident.signals)
     sizes = _sizes("That day", incident.accuracy_change, incident.token_ratio)
-    return f"Incident on {_run(incident.run)}, in {signals}. {sizes}".strip()
+    return f"Incident on {run_words(incident.run)}, in {signals}. {sizes}".strip()
 
 
 def _sizes(when: str, accuracy: Interval | None, ratio: Interval | None) -> str:
     parts = [f"accuracy moved {_points(accuracy)}"] if accuracy else []
     if ratio:
-        parts.append(f"length {_percent(ratio)}")
+        parts.append(f"length {with_ends(from_ratio(ratio), '+z.0%')}")
     return f"{when}, {' and '.join(parts)}." if parts else ""
 
 
 def _points(change: Interval) -> str:
-    text = f"{change.estimate:+z.1f} points ({change.low:+z.1f} to {change.high:+z.1f})"
-    return text.replace("-", "−")
-
-
-def _percent(ratio: Interval) -> str:
-    text = f"{ratio.estimate - 1:+z.0%} ({ratio.low - 1:+z.0%} to {ratio.high - 1:+z.0%})"
-    return text.replace("-", "−")
+    return with_ends(change, "+z.1f", " points")
 
 
 def _length(ratio: Interval) -> str:
@@ -202,14 +212,6 @@ def _length(ratio: Interval) -> str:
     return f"{abs(ratio.estimate - 1):.0%} {way} ({near:.0%} to {far:.0%})"
 
 
-def _run(run: Run | None) -> str:
-    return run if isinstance(run, str) else f"day {run}"
-
-
 def _runs(runs: list[Run]) -> str:
     more = f" and {len(runs) - _MOST_LISTED:,} more" if len(runs) > _MOST_LISTED else ""
-    return ", ".join(map(_run, runs[:_MOST_LISTED])) + more
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return ", ".join(map(run_words, runs[:_MOST_LISTED])) + more

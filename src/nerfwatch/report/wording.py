@@ -53,3 +53,12 @@ def ends(interval: Interval, form: str) -> str:
 
 def with_ends(interval: Interval | None, form: str, unit: str = "") -> str:
     return f"{number(interval.estimate, form, unit)} ({ends(interval, form)})" if interval else ""
+
+
+def from_ratio(ratio: Interval | None) -> Interval | None:
+    """The relative change."""
+    return ratio and Interval(ratio.estimate - 1, ratio.low - 1, ratio.high - 1)
+
+
+def run_words(run: str | int | None) -> str:
+    return run if isinstance(run, str) else f"day {run}"
