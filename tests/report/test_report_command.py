@@ -110,6 +110,11 @@ def test_a_study_has_a_report_from_before_its_first_run(cli, study):
     assert "What is 1 + 1?" in read("private/report.html")
 
 
+def test_a_study_that_never_ran_says_so(study):
+    page = study_report(study, days_ago(-5)().date(), Wanted()).page
+    assert page.sentence.startswith("Stopped: there are no samples, 5 days")
+
+
 def test_only_staleness_depends_on_the_clock_and_it_is_never_healthy(cli, study):
     for day in range(12):
         run_day(study, days_ago(17 - day))

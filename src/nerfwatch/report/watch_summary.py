@@ -24,6 +24,9 @@ _SPARKLINE_RUNS = 30
 
 
 def headline(found: StudyStatus) -> str:
+    if found.status is None and found.stale:
+        waited = f"there are no samples, {found.days_since_run} days after the watch was set up"
+        return f"Stopped: {waited}. Next: nerfwatch run"
     if found.status is None:
         return "Collecting: there are no samples yet. Next: nerfwatch run"
     stopped = f"Stopped: the last run was {found.days_since_run} days ago. Until then: "
