@@ -15,6 +15,8 @@ POWER = 0.8
 PERIOD = 4
 SLOWEST, FASTEST = 1 / PERIOD, 4.0
 FEWEST_SAMPLES, MOST_SAMPLES = 10, 20_000  # A day.
+# A swap is caught as fast as different questions are asked, so a small panel can skip fewer days.
+_SLOWEST_UNDER = ((45, 1.0), (65, 0.5))
 # The p(1 − p) of a question that screening never saw flip.
 _STEADY = 0.05
 
@@ -41,9 +43,11 @@ def sampling_rates(value: Floats, samples: int) -> Floats:
     """
     kept = np.argsort(-value, kind="stable")[:samples]
     relative = value[kept] / np.median(value[kept])
-    scales = np.geomspace(SLOWEST / 2, 1 / SLOWEST * 2, 400)
-    means = [np.clip(scale * relative, SLOWEST, FASTEST).mean() for scale in scales]
-    shape = np.clip(np.interp(1, means, scales) * relative, SLOWEST, FASTEST)
+    daily = next((rate for size, rate in _SLOWEST_UNDER if len(kept) < size), SLOWEST)
+    slowest = max(SLOWEST, daily * len(kept) / samples)
+    scales = np.geomspace(1e-4, 8, 400)
+    means = [np.clip(scale * relative, slowest, FASTEST).mean() for scale in scales]
+    shape = np.clip(np.interp(1, means, scales) * relative, slowest, FASTEST)
     rates = np.zeros(len(value))
     rates[kept] = np.round(PERIOD * shape * samples / len(kept)) / PERIOD
     return rates

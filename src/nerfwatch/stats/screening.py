@@ -16,9 +16,11 @@ CONFIRM = 3
 FEWEST_QUESTIONS = 30
 _MOST_SCREEN = 6
 _MOST_UNSCORED = 2
-_SHARE_OF_PLAIN = 0.48
-# The sum of a Beta prior's parameters. Most questions are always right or always wrong.
-_CONCENTRATION = 0.4
+_SHARE_OF_PLAIN = 0.5
+# The chance of a first flip after k agreeing samples, over that after one, for uniform pass rates.
+_FADING = np.array([0] + [6 / ((k + 1) * (k + 2)) for k in range(1, _MOST_SCREEN + 1)])
+_FLIPS_FOR_A_MISS = 0.3
+_BANDWIDTH = 1.5  # In half-octaves of length.
 _FIRST_BATCH, _BATCH = 48, 16
 
 
@@ -101,32 +103,38 @@ def adaptive_batch(screen: Tally, fresh: Tally, size: int, able: Flags) -> tuple
 
 
 def _allowance(screen: Tally) -> float:
-    """Output tokens for the whole calibration: under half of what the plain design would take."""
+    """Output tokens for the whole calibration: half of what the plain design would take."""
     seen = screen.scored > 0
     each = PLAIN_SCREEN + PLAIN_CONFIRM * _chance_flaky(screen)
     return float(_SHARE_OF_PLAIN * (each * screen.length)[seen].mean() * len(seen))
 
 
-def _miss_rate(screen: Tally) -> Floats:
-    """How often questions of about this length are missed. Long replies go with misses."""
-    seen = screen.scored > 0
-    missed = screen.wrong[seen] / screen.scored[seen]
+def _chance_of_flip(screen: Tally, samples: Ints | int | None = None) -> Floats:
+    """The chance that a question's next sample disagrees with its earlier ones, which agree.
+
+    It is learnt from the questions of about the same length that began the same way, and until
+    they have been asked twice, from how often such questions are missed.
+    """
     band = np.round(2 * np.log2(screen.length)).astype(np.int64)
     bands = np.arange(band.max() + 1)
-    near = np.exp(-0.5 * ((bands[:, None] - bands) / 1.5) ** 2)
-    misses = near @ np.bincount(band[seen], missed, len(bands))
-    questions = near @ np.bincount(band[seen], minlength=len(bands))
-    overall = (missed.sum() + 0.5) / (len(missed) + 1)
-    rate: Floats = ((misses + 2 * overall) / (questions + 2))[band]
-    return rate
+    kernel = np.exp(-0.5 * ((bands[:, None] - bands) / _BANDWIDTH) ** 2)
 
+    def near(values: Floats | Flags) -> Floats:
+        total: Floats = (kernel @ np.bincount(band, values))[band]
+        return total
 
-def _chance_of_flip(screen: Tally, samples: Ints | int | None = None) -> Floats:
-    """The chance that a question's next sample disagrees with its earlier ones, which agree."""
-    missed = _miss_rate(screen)
-    other = np.where(screen.wrong > 0, 1 - missed, missed)
+    seen, missed = screen.scored > 0, screen.wrong / np.maximum(screen.scored, 1)
+    overall = (missed.sum() + 0.5) / (seen.sum() + 1)
+    miss_rate = (near(missed) + 2 * overall) / (near(seen) + 2)
+    # One of each may have come in either order.
+    began_wrong = (1 + np.sign(screen.wrong - screen.right)) / 2
+    tries = np.cumsum(_FADING)[np.clip(screen.scored - 1, 0, len(_FADING) - 1)]
+    chances = []
+    for side, other in ((1 - began_wrong, miss_rate), (began_wrong, 1 - miss_rate)):
+        prior = _FLIPS_FOR_A_MISS * other
+        chances.append((near(side * screen.mixed) + 1) / (near(side * tries) + 1 / prior))
     agreeing = screen.scored if samples is None else samples
-    return _CONCENTRATION * other / (_CONCENTRATION + agreeing)
+    return np.choose(screen.wrong > 0, chances) * _FADING[np.minimum(agreeing, len(_FADING) - 1)]
 
 
 def _chance_flaky(screen: Tally) -> Floats:
