@@ -112,7 +112,7 @@ def test_a_calibration_cut_off_by_its_cap_is_lockable_and_resumes(cli, server, m
     slots = {(s["item"], s["round"], s["repeat"]) for s in records()}
     assert found["samples"] == len(slots) == len(server.asked)
     assert len(found["flaky"]) >= 15
-    cli("lock")
+    cli("lock --mde 8")
     assert set(found["flaky"]) <= set(lock()["rates"]) == set(found["panel"])
     assert lock()["weights"] == lock()["rates"]
     cli("run")
@@ -188,6 +188,14 @@ def test_the_daily_cap_follows_measured_lengths(cli, server, monkeypatch):
     cli("lock")
     day = 20 * 4000 * 2e-6
     assert 2 * day < lock()["max_spend"] < 4.5 * day
+
+
+def test_rates_favour_what_tells_most_and_a_small_panel_skips_no_day():
+    value = np.geomspace(1, 1000, 78)
+    rates = design.sampling_rates(value, 78)
+    assert (rates[0], rates[-1], rates.sum()) == (0.25, 4, pytest.approx(78, abs=2))
+    assert np.all(np.diff(rates) >= 0)
+    assert design.sampling_rates(value, 30).tolist() == [0] * 48 + [1] * 30
 
 
 def test_the_mde_is_livenerfs_on_its_inputs():

@@ -134,7 +134,8 @@ def _chance_of_flip(screen: Tally, samples: Ints | int | None = None) -> Floats:
         prior = _FLIPS_FOR_A_MISS * other
         chances.append((near(side * screen.mixed) + 1) / (near(side * tries) + 1 / prior))
     agreeing = screen.scored if samples is None else samples
-    return np.choose(screen.wrong > 0, chances) * _FADING[np.minimum(agreeing, len(_FADING) - 1)]
+    chance: Floats = np.choose(screen.wrong > 0, chances) * np.take(_FADING, agreeing, mode="clip")
+    return chance
 
 
 def _chance_flaky(screen: Tally) -> Floats:

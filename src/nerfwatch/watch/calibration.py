@@ -103,7 +103,7 @@ def _announce(runner: Runner, job: Job, terms: Terms, plain: bool) -> None:
     say(
         f"One sample of each of the {len(calls)} questions should cost about "
         f"{once.in_words(once.expected)}. Calibration takes "
-        f"{'4 to 12' if plain else 'at most 2 to 6'} times that, the more the flakier the pool is. "
+        f"{'4 to 12 times that' if plain else '2 to 6 times that, or less if the panel fills'}. "
         f"The cap is {cap}."
     )
 

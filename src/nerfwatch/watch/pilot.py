@@ -92,9 +92,9 @@ def _announce(job: Job, calls: Sequence[Call], terms: Terms) -> None:
     longest = replace(job, lengths=dict.fromkeys(job.arms, LONGEST_REPLY))
     low, high = (estimate(each, calls, [], terms.clock()) for each in (job, longest))
     cap = f"{job.limits.plan_tokens:,} tokens" if low.expected.tokens else money(job.max_spend)
+    cost = " to ".join(dict.fromkeys(each.in_words(each.expected) for each in (low, high)))
     say(
-        f"A pilot sets the difficulty. Its {len(calls)} calls should cost from "
-        f"{low.in_words(low.expected)} to {high.in_words(high.expected)}. The cap is {cap}."
+        f"A pilot sets the difficulty. Its {len(calls)} calls should cost {cost}. The cap is {cap}."
     )
 
 
