@@ -35,6 +35,8 @@ def test_a_launch_day_user_gets_a_panel_at_the_models_level(cli, server, monkeyp
     assert (len(server.asked), len(lock()["rates"])) == (42, 78)
     assert levels() <= {5, 6}
     assert (cli("lock").code, cli("run").code, len(server.asked)) == (0, 0, 42 + 78)
+    edit("nerfwatch.toml", "max_tokens", 'effort = "low"\nmax_tokens')
+    assert (cli("lock").refused("--reason"), len(server.asked)) == (True, 42 + 78)
     public = everything_written(private=False)
     assert Path("private/seed").read_text("utf-8").strip() not in public
     assert not any(asked.prompt[:40] in public for asked in server.asked)
@@ -127,6 +129,7 @@ def test_a_pool_with_no_flaky_question_still_gives_a_panel(cli, server, monkeypa
     assert [cli(command).code for command in ("calibrate", "lock", "run")] == [0, 0, 0]
     assert len(lock()["rates"]) == 30
     assert lock()["mde"] > 0
+    assert ("cannot show a fall" in cli("design").out) == (script is wrong)
 
 
 def test_a_question_that_always_fails_does_not_hold_up_calibration(cli, server, monkeypatch):

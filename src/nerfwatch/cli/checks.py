@@ -34,7 +34,7 @@ def calibrate(
         f"{found.samples:,} samples, {found.output_tokens:,} output tokens, {money(found.spend)}.",
         f"Sometimes missed: {len(found.flaky)}. Always right so far: {len(found.always_right)}. "
         f"Always wrong so far: {len(found.always_wrong)}. Not screened: {len(found.not_screened)}.",
-        f"Likely memorised, {len(found.likely_memorised)}{listed(found.likely_memorised)}.",
+        f"{len(found.likely_memorised)} are likely memorised{listed(found.likely_memorised)}.",
     )
     if found.fresh_pass_rate is not None:
         show(

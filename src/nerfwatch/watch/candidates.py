@@ -45,10 +45,14 @@ def candidates_of(study: Study, dial: Dial, runs: Sequence[Run]) -> Candidates:
             f"{source} Calibration chose {flaky} that the model sometimes misses, and "
             f"{len(places) - flaky} others for their lengths and answers."
         )
+        if lost := int((both.right[places] == 0).sum()):
+            origin += (
+                f" The model never passed {lost} of them, which cannot show a fall in accuracy."
+            )
         if not found.run.sealed:
-            origin += " It was not finished."
+            origin += " Calibration was not finished."
         if found.run.header["subject"] != subject_of(study):
-            origin += " It was made with another model or effort."
+            origin += " Calibration used another model or effort."
         return Candidates(
             [found.pool[place] for place in places],
             origin,

@@ -29,6 +29,8 @@ from nerfwatch.watch.steps import Terms
 # The daily cap is this many times the estimate. A guessed length can be far too low, and even a
 # measured one has to leave room for the change that the watch is there to see.
 _HEADROOM_BUDGETED, _HEADROOM_MEASURED, _HEADROOM_GUESSED = 2, 3, 15
+# The estimate that is shown rounds lengths, and should not come out over the budget.
+_MARGIN = 0.99
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,10 @@ class Design:
         control = len(lock.control_questions)
         slowest, fastest = min(lock.rates.values()), max(lock.rates.values())
         each = f"{slowest:g}" + (f" to {fastest:g}" if fastest > slowest else "")
-        basis = "fresh pass rates" if self.candidates.fresh else "the worst case, pass rates of 50%"
+        fresh, basis = self.candidates.fresh, "the worst case, pass rates of 50%"
+        if fresh:
+            basis = f"fresh pass rates for {np.count_nonzero(fresh.scored)} questions"
+            basis += "" if fresh.scored.all() else " and a guess for the rest"
         return [
             self.candidates.origin,
             f"The panel has {len(self.panel)} questions and takes {sum(lock.rates.values()):g} "
@@ -191,10 +196,10 @@ def _rates(
                 f"Ask for {mde(planning.MOST_SAMPLES) + 0.05:.1f} or more."
             )
     elif goal.given():
-        budget = _budget(goal, paid, costs.tokens_per_point)
+        budget = _MARGIN * _budget(goal, paid, costs.tokens_per_point)
         samples = planning.most_samples(lambda some: weekly(some) <= budget, n)
     if samples is None:
-        least = weekly(fewest)
+        least = weekly(fewest) / _MARGIN
         raise NerfwatchError(
             f"The smallest design, {fewest} samples a day, costs about "
             f"{money(round_up(least)) if unit == 'dollars' else f'{math.ceil(least):,} tokens'} "

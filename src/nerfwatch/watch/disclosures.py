@@ -90,7 +90,7 @@ def audit_sentences(audit: Record) -> list[str]:
     suspect, judge = audit["suspect_keys"], audit.get("judge")
     found = [
         f"The audit of {audit['time'][:10]} found {len(suspect)} of {audit['questions']} keys "
-        f"suspect, because the model keeps giving one other answer{listed(suspect)}."
+        f"suspect (the model keeps giving one other answer){listed(suspect)}."
     ]
     if audit["unchecked"]:
         found[0] += f" {audit['unchecked']} questions had too few samples to tell."

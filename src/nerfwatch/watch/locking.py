@@ -15,6 +15,7 @@ from nerfwatch.study.lock import (
     Goal,
     Lock,
     broken_record,
+    changed_terms,
     locked_panel,
     panel_path,
     read_lock,
@@ -28,6 +29,8 @@ from nerfwatch.watch.baseline import ending
 from nerfwatch.watch.design import Design, design_study
 from nerfwatch.watch.disclosures import validation_of
 from nerfwatch.watch.steps import Terms
+
+_NEEDS_REASON = "This study has samples, so a new lock is a deviation. Say why with --reason TEXT."
 
 
 @dataclass(frozen=True)
@@ -43,8 +46,12 @@ def lock_study(
     """Lock the study as it stands. Once it has samples, a change needs a reason."""
     watch = study.watch
     with study.ledger.exclusive("watch"):
+        old, sampled = read_lock(study), any(run.kind == "watch" for run in study.ledger.runs())
+        unexplained = sampled and reason is None
+        if unexplained and old and changed_terms(study, old):  # Before a pilot can spend.
+            raise NerfwatchError(_NEEDS_REASON)
         design = design_study(study, terms, goal)
-        draft, runs, old, now = design.lock, study.ledger.runs(), read_lock(study), terms.clock()
+        draft, runs, now = design.lock, study.ledger.runs(), terms.clock()
         recorded = [run.header for run in runs if run.kind == "lock"]
         before = recorded[-1]["terms"] if recorded else {}
         after = draft.terms | {"panel": draft.panel, "rates": content_hash(draft.rates)[:16]}
@@ -53,11 +60,8 @@ def lock_study(
         if old and intact and not changed and reason is None and goal in (None, old.goal):
             keep_private(panel_path(study), design.panel)
             return Locked(old, [])
-        sampled = any(run.kind == "watch" for run in runs)
-        if sampled and reason is None:
-            raise NerfwatchError(
-                "This study has samples, so a new lock is a deviation. Say why with --reason TEXT."
-            )
+        if unexplained:
+            raise NerfwatchError(_NEEDS_REASON)
         _check_cap(design)
 
         limits = [line for lines in validation_of(runs, draft) for line in lines]
