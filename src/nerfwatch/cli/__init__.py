@@ -20,8 +20,9 @@ from nerfwatch.cli import (
     verdicts,
     watch,
 )
-from nerfwatch.cli.output import INTERRUPTED, USAGE, printable
+from nerfwatch.cli.output import INTERRUPTED, USAGE
 from nerfwatch.errors import NerfwatchError
+from nerfwatch.text import printable
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for commands in (demo, compare, power, watch, checks, daily, verdicts, report, records):

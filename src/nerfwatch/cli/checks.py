@@ -22,7 +22,7 @@ def calibrate(
     as_json: o.AsJson = False,
 ) -> None:
     """Find the questions that the model sometimes misses."""
-    from nerfwatch.sampling.estimate import money
+    from nerfwatch.text import money
     from nerfwatch.watch import calibration
     from nerfwatch.watch.disclosures import listed
 
@@ -62,8 +62,8 @@ def validate(
     as_json: o.AsJson = False,
 ) -> None:
     """Try the panel on known changes, and on no change."""
-    from nerfwatch.sampling.estimate import money
     from nerfwatch.study.lock import read_lock
+    from nerfwatch.text import money
     from nerfwatch.watch import disclosures, validation
 
     study, terms = o.open_study(), terms_of(max_spend, prices)

@@ -113,8 +113,8 @@ def compare(
 
     from nerfwatch.gate.comparison import estimate_comparison, run_comparison
     from nerfwatch.gate.stored import store_baseline
-    from nerfwatch.sampling.estimate import money
     from nerfwatch.sampling.job import utc_now
+    from nerfwatch.text import money
 
     if command == "estimate":
         _show_estimate(estimate_comparison(study, arms, utc_now()), as_json)

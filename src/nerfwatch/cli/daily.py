@@ -29,14 +29,14 @@ def run(
 ) -> None:
     """Ask today's panel. Running it again buys only what is missing."""
     from nerfwatch.report import watch_text
-    from nerfwatch.sampling.estimate import money
+    from nerfwatch.text import money
     from nerfwatch.watch.alerts.events import Wording
     from nerfwatch.watch.unattended import attend, ledger_here, log_output
 
     ledger = ledger_here()
     if scheduled:
         log_output(ledger)
-    wording = Wording(watch_text.sentence, watch_text._incident)
+    wording = Wording(watch_text.sentence, watch_text.incident_note)
     day = attend(
         ledger,
         wording,

@@ -5,6 +5,8 @@ import os
 import sys
 from collections.abc import Iterable
 
+from nerfwatch.text import printable
+
 FINE, FOUND, USAGE, UNDECIDED, INTERRUPTED = 0, 1, 2, 3, 130
 _IN_ASCII = str.maketrans({"−": "-", "–": "-", "…": "...", "×": "x", "·": "|", "±": "+/-"})
 _COLOURS = {"fine": "green", "found": "red", "undecided": "yellow"}
@@ -12,11 +14,6 @@ _COLOURS = {"fine": "green", "found": "red", "undecided": "yellow"}
 
 def exit_status(tone: str) -> int:
     return {"fine": FINE, "found": FOUND, "undecided": UNDECIDED}[tone]
-
-
-def printable(text: str) -> str:
-    """One line, with nothing in it that a terminal would act on."""
-    return "".join(c if c.isprintable() else " " for c in text)
 
 
 def show(*lines: str) -> None:

@@ -8,6 +8,7 @@ import typer
 from nerfwatch.cli import options as o
 from nerfwatch.cli.output import show, show_table
 from nerfwatch.errors import NerfwatchError
+from nerfwatch.text import count
 
 app = typer.Typer()
 
@@ -16,7 +17,7 @@ app = typer.Typer()
 def runs() -> None:
     """List the runs in the ledger."""
     from nerfwatch.ledger.notes import standing
-    from nerfwatch.sampling.estimate import money
+    from nerfwatch.text import money
 
     found = o.open_study().ledger.runs()
     kept = {run.id for kind in {run.kind for run in found} for run in standing(found, kind)}
@@ -59,7 +60,7 @@ def reproduce() -> None:
                 "version. Otherwise the result was altered."
             )
         show(f"Run {run.id}: {stored['verdict']}, reproduced bit for bit.")
-    show(f"The ledger's {len(found)} runs are intact.")
+    show(f"The ledger is intact: {count(len(found), 'run')}.")
     show(*(f"On record, {deviation}" for deviation in deviations(found)))
     if problem := broken_record(study, lock := read_lock(study), found):
         raise NerfwatchError(problem)

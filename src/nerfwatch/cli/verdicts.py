@@ -11,15 +11,8 @@ import typer
 
 from nerfwatch.cli import options as o
 from nerfwatch.cli.options import option
-from nerfwatch.cli.output import (
-    can_draw,
-    exit_status,
-    printable,
-    show,
-    show_json,
-    show_prose,
-    show_table,
-)
+from nerfwatch.cli.output import can_draw, exit_status, show, show_json, show_prose, show_table
+from nerfwatch.text import printable
 
 if TYPE_CHECKING:
     from nerfwatch.gate.result import Gate

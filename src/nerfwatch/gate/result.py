@@ -9,7 +9,6 @@ from typing import Any
 import polars as pl
 
 from nerfwatch.errors import NerfwatchError
-from nerfwatch.files import content_hash
 from nerfwatch.ledger.chain import Record
 from nerfwatch.ledger.notes import Deviation, deviations, standing
 from nerfwatch.ledger.picking import pick_arms
@@ -19,6 +18,7 @@ from nerfwatch.ledger.tidy import tidy
 from nerfwatch.sampling.regrade import regrade
 from nerfwatch.study.config import CompareTable
 from nerfwatch.study.study import Study
+from nerfwatch.text import count
 from nerfwatch.verdicts.compare import compare
 from nerfwatch.verdicts.compare_result import Comparison
 from nerfwatch.verdicts.stopping import suspected
@@ -115,7 +115,9 @@ def rests_on_stored(samples: pl.DataFrame) -> bool:
 def rederive(runs: Sequence[Run], run: Run, stored: Record) -> bool:
     """Whether the run's samples give its stored results."""
     results = results_of(run, samples_of([run]), stored["capped"])
-    return content_hash(list(map(asdict, results))) == content_hash(stored["results"])
+    # Only what was stored: a later release may report more.
+    pairs = zip(map(asdict, results), stored["results"], strict=True)
+    return all(now.get(name) == value for now, then in pairs for name, value in then.items())
 
 
 def _baseline_notes(run: Run, samples: pl.DataFrame) -> list[str]:
@@ -123,7 +125,7 @@ def _baseline_notes(run: Run, samples: pl.DataFrame) -> list[str]:
         return []
     recorded = datetime.fromisoformat(run.header["stored"]["time"])
     days = (datetime.fromisoformat(run.header["time"]) - recorded).days
-    age = f"The stored baseline is {days} day{'s' * (days != 1)} old ({recorded:%Y-%m-%d})."
+    age = f"The stored baseline is {count(days, 'day')} old ({recorded:%Y-%m-%d})."
     if rests_on_stored(samples):
         return [f"{age} Only the candidate was asked."]
     return [f"{age} It raised a doubt, so the verdict rests on fresh baseline samples."]

@@ -9,15 +9,8 @@ from nerfwatch.report.compare_charts import drop_chart, power_chart
 from nerfwatch.report.compare_summary import arms_of, arms_table, bill
 from nerfwatch.report.page import Exhibit, Figure, Ids, Page, Section, filled, with_content
 from nerfwatch.report.public import published, question_label
-from nerfwatch.report.wording import (
-    count,
-    ends,
-    is_simulated,
-    number,
-    tone_of,
-    verdict_words,
-    with_ends,
-)
+from nerfwatch.report.wording import ends, is_simulated, number, tone_of, verdict_words, with_ends
+from nerfwatch.text import count
 from nerfwatch.verdicts.compare_result import Comparison
 
 Exhibits = Callable[[Comparison], Sequence[Exhibit]]

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from nerfwatch.gate.result import Gate
 from nerfwatch.report.compare_text import arm_names
 from nerfwatch.report.page import Table
-from nerfwatch.report.wording import count, number, with_ends
-from nerfwatch.sampling.estimate import money
+from nerfwatch.report.wording import number, with_ends
+from nerfwatch.text import count, money
 from nerfwatch.verdicts.compare_result import ArmSummary, Comparison
 
 _MEASURES: dict[str, Callable[[ArmSummary], str]] = {

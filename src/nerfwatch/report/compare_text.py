@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from nerfwatch.report.wording import count, ends
+from nerfwatch.report.wording import ends
 from nerfwatch.stats.interval import Interval
+from nerfwatch.text import count
 from nerfwatch.verdicts.compare_result import ArmSummary, Comparison
 
 # What the replies did, and what to do about it.

@@ -10,8 +10,8 @@ import numpy as np
 
 from nerfwatch.report.chart import Axis, Box, Boxes, Chart, Label, Line, point, round_axis
 from nerfwatch.report.watch_summary import MOST_EVIDENCE
-from nerfwatch.sampling.estimate import money
 from nerfwatch.stats.interval import Interval
+from nerfwatch.text import money
 from nerfwatch.verdicts.monitor_days import LEAST_WEALTH, HeatMap
 from nerfwatch.verdicts.monitor_series import Run
 from nerfwatch.verdicts.monitor_status import Day, Status

@@ -9,17 +9,9 @@ from nerfwatch.report.page import Exhibit, Figure, Page, Section, filled, with_c
 from nerfwatch.report.public import published, question_label
 from nerfwatch.report.watch_charts import call_charts, evidence_chart, heat_chart, level_charts
 from nerfwatch.report.watch_summary import evidence_words
-from nerfwatch.report.wording import (
-    count,
-    ends,
-    from_ratio,
-    number,
-    run_words,
-    verdict_words,
-    with_ends,
-)
-from nerfwatch.sampling.estimate import money
+from nerfwatch.report.wording import ends, from_ratio, number, run_words, verdict_words, with_ends
 from nerfwatch.stats.interval import Interval
+from nerfwatch.text import count, money
 from nerfwatch.verdicts.monitor import heat_map, monitor
 from nerfwatch.verdicts.monitor_status import Status
 from nerfwatch.watch.status import StudyStatus

@@ -1,7 +1,8 @@
 """A watch's status in plain words."""
 
-from nerfwatch.report.wording import count, from_ratio, run_words, verdict_words, with_ends
+from nerfwatch.report.wording import from_ratio, run_words, verdict_words, with_ends
 from nerfwatch.stats.interval import Interval
+from nerfwatch.text import count
 from nerfwatch.verdicts.monitor_series import Run
 from nerfwatch.verdicts.monitor_status import Control, Detectable, Incident, Status
 
@@ -86,7 +87,7 @@ def findings(status: Status) -> list[str]:
             f"The harness changed on {_runs(status.harness_changes)}. "
             "Only runs on the same harness can raise the alarm."
         )
-    found += [_incident(each) for each in status.incidents[-_MOST_LISTED:]]
+    found += [incident_note(each) for each in status.incidents[-_MOST_LISTED:]]
     if earlier := status.incidents[:-_MOST_LISTED]:
         found.append(f"Earlier incidents: {_runs([each.run for each in earlier])}.")
     found += [
@@ -189,7 +190,7 @@ def _detectable(detectable: Detectable) -> str:
     )
 
 
-def _incident(incident: Incident) -> str:
+def incident_note(incident: Incident) -> str:
     signals = ", ".join(SIGNAL_WORDS[name] for name in incident.signals)
     sizes = _sizes("That day", incident.accuracy_change, incident.token_ratio)
     return f"Incident on {run_words(incident.run)}, in {signals}. {sizes}".strip()

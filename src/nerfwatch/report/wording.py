@@ -38,10 +38,6 @@ def one_line(text: str) -> str:
     return visible(" ".join(text.split()))
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def number(value: float | None, form: str, unit: str = "") -> str:
     """`value` with a true minus sign, or nothing if it is unknown."""
     return "" if value is None else format(value, form).replace("-", "−") + unit

@@ -12,8 +12,8 @@ from nerfwatch.errors import NerfwatchError
 from nerfwatch.ledger.writer import RunWriter
 from nerfwatch.providers.provider import CallFailed, Chat, Provider, Reply
 from nerfwatch.sampling.budget import Amount, Budget, Tariff
-from nerfwatch.sampling.estimate import money
 from nerfwatch.sampling.progress import say
+from nerfwatch.text import money
 
 _ATTEMPTS = 4
 _RATE_LIMITED_ATTEMPTS = 8  # Enough waiting to outlast a per-minute limit.

@@ -14,6 +14,7 @@ from nerfwatch.providers.provider import Chat, Usage
 from nerfwatch.sampling.budget import Amount, Tariff
 from nerfwatch.sampling.job import JUDGE, Call, Job
 from nerfwatch.sampling.meters import tokens_per_point
+from nerfwatch.text import count, money
 
 _CHARACTERS_A_TOKEN = 4
 # Guesses at a reply's output tokens, for an arm that the ledger has not seen.
@@ -84,9 +85,10 @@ class Estimate:
         so_far = f", of which {money(spent.dollars)} is spent" if spent.dollars else ""
         reserve = max(arm.reserve.dollars for arm in self.arms)
         return (
-            f"{self.calls} calls should cost about {money(self.expected.dollars)}, and a call "
-            f"reserves up to {money(reserve)} while in flight. That does not fit the cap of "
-            f"{money(cap.dollars)}{so_far}. --max-spend {round_up(enough.dollars):.2f} would do."
+            f"{count(self.calls, 'call')} should cost about {money(self.expected.dollars)}, "
+            f"and a call reserves up to {money(reserve)} while in flight. "
+            f"That does not fit the cap of {money(cap.dollars)}{so_far}. "
+            f"--max-spend {round_up(enough.dollars):.2f} would do."
         )
 
 
@@ -148,7 +150,3 @@ def _measured_lengths(runs: Sequence[Run], arms: Mapping[str, Arm]) -> dict[str,
 
 def round_up(dollars: float) -> float:
     return math.ceil(dollars * 100 + 1e-6) / 100 if dollars else 0.0
-
-
-def money(dollars: float) -> str:
-    return f"${dollars:,.2f}" if dollars >= 0.01 or not dollars else f"${dollars:.4f}"

@@ -7,7 +7,7 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from nerfwatch.sampling.estimate import money
+from nerfwatch.text import money, printable
 
 _LOG_SECONDS = 15
 _PACE_SAMPLES = 10  # Fewer say little about the time left.
@@ -15,7 +15,7 @@ _PACE_SAMPLES = 10  # Fewer say little about the time left.
 
 def say(text: str) -> None:
     """Print one line. A server's words may be in it, so control characters are not."""
-    print("".join(c if c.isprintable() else " " for c in text), file=sys.stderr, flush=True)
+    print(printable(text), file=sys.stderr, flush=True)
 
 
 class RunProgress:

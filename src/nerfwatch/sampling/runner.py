@@ -14,6 +14,7 @@ from nerfwatch.sampling.estimate import estimate
 from nerfwatch.sampling.job import Call
 from nerfwatch.sampling.progress import RunProgress, say
 from nerfwatch.sampling.sampler import Sampler
+from nerfwatch.text import count
 
 _OUTAGE = 8  # Samples of one arm lost in a row.
 
@@ -66,7 +67,7 @@ class Runner:
             cap.tokens if likely.expected.tokens else 0,
         )
         say(
-            f"{len(left)} calls should cost about {likely.in_words(likely.expected)}. "
+            f"{count(len(left), 'call')} should cost about {likely.in_words(likely.expected)}. "
             f"The cap is {likely.in_words(shown)}."
         )
 

@@ -1,6 +1,6 @@
 """What git knows of a study: whether it is committed, and whether it was registered in time."""
 
-import subprocess
+import os
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
@@ -9,18 +9,18 @@ from nerfwatch.errors import NerfwatchError
 from nerfwatch.ledger.notes import standing
 from nerfwatch.ledger.store import Run
 from nerfwatch.ledger.writer import timestamp
+from nerfwatch.programs import call
 from nerfwatch.study.lock import REGISTRATION, registration_hash
 
 _NOT_SHOWN = "Not shown that the registration came before the first sample"
 
 
-def git(root: Path, *arguments: str) -> bytes | None:
+def git(root: Path, *arguments: str) -> str | None:
     """The output, or None if the command fails or there is no git."""
     try:
-        done = subprocess.run(["git", *arguments], cwd=root, capture_output=True, check=False)
-    except FileNotFoundError:
+        return call("git", *arguments, folder=root)
+    except NerfwatchError:
         return None
-    return None if done.returncode else done.stdout
 
 
 def registration_order(root: Path, runs: Sequence[Run]) -> str:
@@ -31,7 +31,7 @@ def registration_order(root: Path, runs: Sequence[Run]) -> str:
     lock = [run.header for run in runs if run.kind == "lock" and run.id < first.id][-1]
     if git(root, "rev-parse", "HEAD") is None:
         return f"{_NOT_SHOWN}: this folder has no git history to check."
-    if git(root, "rev-parse", "--is-shallow-repository") == b"true\n":
+    if git(root, "rev-parse", "--is-shallow-repository") == "true\n":
         return f"{_NOT_SHOWN}: this clone has no full history to check. Run: git fetch --unshallow"
 
     versions = _commits(root, REGISTRATION)
@@ -60,12 +60,12 @@ def registration_order(root: Path, runs: Sequence[Run]) -> str:
 def _commits(root: Path, path: str) -> list[str]:
     """Those that changed `path`, oldest first."""
     found = git(root, "rev-list", "--reverse", "--topo-order", "HEAD", "--", path)
-    return (found or b"").decode().split()
+    return (found or "").split()
 
 
 def _text_hash(root: Path, commit: str) -> str | None:
     content = git(root, "cat-file", "blob", f"{commit}:./{REGISTRATION}")
-    return None if content is None else registration_hash(content)
+    return None if content is None else registration_hash(os.fsencode(content))
 
 
 def _late(evidence: str) -> NerfwatchError:

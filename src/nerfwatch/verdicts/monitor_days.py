@@ -11,6 +11,7 @@ from nerfwatch.stats import contrast
 from nerfwatch.stats.contrast import Moments, as_percent, as_points, as_ratio
 from nerfwatch.stats.detector.tables import Measure
 from nerfwatch.stats.interval import Interval
+from nerfwatch.stats.paired import wilson
 from nerfwatch.stats.window import WINDOW_DAYS, Floats, paired_difference
 from nerfwatch.verdicts.monitor_alarm import Watched
 from nerfwatch.verdicts.monitor_series import Run, Series, choose_arm, series_of
@@ -56,13 +57,20 @@ def days_of(series: Series, wealth: Floats) -> list[Day]:
     return [
         Day(
             run=series.grid.run(row.pop("day")),
-            accuracy=as_percent(accuracy[run]),
+            accuracy=as_percent(_never_exact(accuracy[run], row["samples"])),
             length=as_ratio(length[run]),
             log_evidence=log_evidence(wealth[run]),
             **row,
         )
         for run, row in enumerate(totals(series).iter_rows(named=True))
     ]
+
+
+def _never_exact(rate: Interval | None, samples: int) -> Interval | None:
+    """Samples that have all agreed so far show no variance, but that does not prove it is 0."""
+    if rate is None or rate.low < rate.high:
+        return rate
+    return wilson(min(max(rate.estimate, 0), 1) * samples, samples)
 
 
 def coverage_of(series: Series) -> Coverage:

@@ -12,7 +12,7 @@ from nerfwatch.ledger.notes import standing
 from nerfwatch.ledger.store import Run
 from nerfwatch.ledger.tidy import Outcome
 from nerfwatch.questions import Question, questions_hash
-from nerfwatch.sampling.estimate import estimate, money
+from nerfwatch.sampling.estimate import estimate
 from nerfwatch.sampling.job import Call, Job, Slot, shuffled
 from nerfwatch.sampling.opening import open_run
 from nerfwatch.sampling.progress import say
@@ -23,6 +23,7 @@ from nerfwatch.stats.screening import Tally
 from nerfwatch.stats.window import Ints
 from nerfwatch.study.pool import pool_of
 from nerfwatch.study.study import Study
+from nerfwatch.text import money
 from nerfwatch.watch.pilot import set_dial
 from nerfwatch.watch.steps import Terms, answered, finished, subject_of
 

@@ -14,12 +14,13 @@ from nerfwatch.ledger.writer import timestamp
 from nerfwatch.providers.connect import pinned
 from nerfwatch.questions import Question, questions_hash
 from nerfwatch.sampling.budget import Amount
-from nerfwatch.sampling.estimate import Estimate, estimate, money, round_up
+from nerfwatch.sampling.estimate import Estimate, estimate, round_up
 from nerfwatch.sampling.job import Call, Job, shuffled
 from nerfwatch.stats import design as planning
 from nerfwatch.stats.window import WINDOW_DAYS, Floats
 from nerfwatch.study.lock import Goal, Lock, changed_terms, read_lock, terms_of, watched_arms
 from nerfwatch.study.study import Study
+from nerfwatch.text import money
 from nerfwatch.watch.candidates import Candidates, candidates_of
 from nerfwatch.watch.disclosures import weighting
 from nerfwatch.watch.pilot import set_dial

@@ -9,7 +9,7 @@ from nerfwatch.ledger.store import Run
 from nerfwatch.ledger.tidy import Outcome
 from nerfwatch.questions.generated import DIFFICULTIES, generate_pool
 from nerfwatch.questions.generated.families import FAMILIES
-from nerfwatch.sampling.estimate import estimate, money
+from nerfwatch.sampling.estimate import estimate
 from nerfwatch.sampling.job import Call, Job
 from nerfwatch.sampling.opening import open_run
 from nerfwatch.sampling.progress import say
@@ -17,6 +17,7 @@ from nerfwatch.stats.dial import next_level
 from nerfwatch.study.pool import seed_of
 from nerfwatch.study.study import Study
 from nerfwatch.study.watch_table import GENERATED
+from nerfwatch.text import money
 from nerfwatch.watch.steps import Terms, answered, finished, subject_of, unfinished
 
 ROUNDS = 7

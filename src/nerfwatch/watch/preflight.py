@@ -11,7 +11,7 @@ from nerfwatch.ledger.tidy import Outcome
 from nerfwatch.providers.arm import Arm
 from nerfwatch.questions import Question
 from nerfwatch.sampling.budget import Amount
-from nerfwatch.sampling.estimate import estimate, money
+from nerfwatch.sampling.estimate import estimate
 from nerfwatch.sampling.job import Call, Clock, Job
 from nerfwatch.sampling.meters import held_back, latest_meters
 from nerfwatch.sampling.opening import open_run
@@ -19,6 +19,7 @@ from nerfwatch.study.config import CONFIG
 from nerfwatch.study.history import git
 from nerfwatch.study.lock import LOCK, REGISTRATION, Lock, locked_panel, watched_arms
 from nerfwatch.study.study import Study
+from nerfwatch.text import money
 from nerfwatch.watch.plan import calls_on
 
 
@@ -89,7 +90,7 @@ def _tree_problems(study: Study) -> Iterator[str]:
     if git(study.root, "ls-files", "--", study.ledger.private.name):
         yield "Git tracks files in private/. Before any push, take them out of its history."
     # An earlier probe's record must not keep the study from ever being ready.
-    if any(b"-probe-" not in line for line in (changes or b"").splitlines()):
+    if any("-probe-" not in line for line in (changes or "").splitlines()):
         yield "There are uncommitted changes. Run: git add . && git commit"
     prompts = [
         file for arm in study.config.arms.values() for file in (arm.prompt_file, arm.system_file)

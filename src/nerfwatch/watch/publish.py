@@ -13,16 +13,16 @@ from pathlib import Path
 from nerfwatch.errors import NerfwatchError, RunStopped
 from nerfwatch.files import write_file
 from nerfwatch.ledger.store import Ledger
+from nerfwatch.programs import ProgramFailed, call, succeeds
 from nerfwatch.study.deviations import DEVIATIONS
-from nerfwatch.study.lock import LOCK
-from nerfwatch.watch.programs import ProgramFailed, call, succeeds
+from nerfwatch.study.lock import LOCK, REGISTRATION
 
 _CLAIMS = "ledger/claims/*.claim"
 _RESULTS = (
     *("ledger/*.jsonl", "ledger/seals/*.sha256", "ledger/alerts/*.jsonl"),
     *("ledger/**/.gitattributes", _CLAIMS, DEVIATIONS),
 )
-_REGISTRATION = (LOCK, "PREREGISTRATION.md")
+_REGISTRATION = (LOCK, REGISTRATION)
 _STAGED = ("diff", "--cached", "--name-only", "--relative", "--no-renames")
 _PUSHES = 3
 

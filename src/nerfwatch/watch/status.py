@@ -8,7 +8,6 @@ from typing import Any
 
 import polars as pl
 
-from nerfwatch.files import content_hash
 from nerfwatch.ledger.chain import Record
 from nerfwatch.ledger.notes import Deviation, deviations, standing, watch_runs
 from nerfwatch.ledger.results import read_many
@@ -22,6 +21,15 @@ from nerfwatch.watch import disclosures
 
 # Today's run may be yet to come, and one missed day is no stopped study.
 STALE_AFTER_DAYS = 2
+_STORED = (
+    "verdict",
+    "alarm_run",
+    "began",
+    "samples",
+    "log_evidence",
+    "accuracy_change",
+    "token_ratio",
+)
 
 
 @dataclass(frozen=True)
@@ -107,12 +115,12 @@ def rederive(runs: Sequence[Run], run: Run, stored: dict[str, Any]) -> bool:
     """Whether the ledger, as it stood after `run`, gives the stored verdict."""
     runs = [earlier for earlier in runs if earlier.id <= stored["through"]]
     status = monitor(samples_of(watch_runs(runs), runs), **stored["settings"])
-    return _summary(status).items() <= ({"alarm_run": None} | stored).items()
+    return all(value == stored.get(name) for name, value in _summary(status).items())
 
 
 def _summary(status: Status) -> dict[str, Any]:
-    digest = content_hash(asdict(status))
-    return {"verdict": status.verdict, "alarm_run": status.alarm_run, "digest": digest}
+    """The result in brief. The series by day would make each run's line longer than the last."""
+    return {name: value for name, value in asdict(status).items() if name in _STORED}
 
 
 def _settings(study: Study, sampled: Sequence[str], arm: str | None) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import shlex
 
 from nerfwatch.errors import NerfwatchError
-from nerfwatch.watch.programs import ProgramFailed, call
+from nerfwatch.programs import ProgramFailed, call
 from nerfwatch.watch.schedule.job import Change, HourlyJob, minute_of
 from nerfwatch.watch.unattended import LOG
 

@@ -5,7 +5,7 @@ import plistlib
 from pathlib import Path
 
 from nerfwatch.files import write_file
-from nerfwatch.watch.programs import call, succeeds
+from nerfwatch.programs import call, succeeds
 from nerfwatch.watch.schedule.job import Change, HourlyJob, minute_of
 from nerfwatch.watch.unattended import LOG
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.ledger.store import Ledger
+from nerfwatch.programs import succeeds
 from nerfwatch.providers.arm import Arm
 from nerfwatch.study.lock import Lock, locked_panel, watched_arms
 from nerfwatch.study.study import Study
 from nerfwatch.watch import environment
 from nerfwatch.watch.alerts.sending import ALERTS, destinations
 from nerfwatch.watch.encrypted import PANEL, encrypt_panel, key_path
-from nerfwatch.watch.programs import succeeds
 from nerfwatch.watch.publish import Repository
 from nerfwatch.watch.schedule import cron, launchd, windows
 from nerfwatch.watch.schedule.github import Workflow

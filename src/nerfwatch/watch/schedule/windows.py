@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from xml.sax.saxutils import escape
 
 from nerfwatch.errors import NerfwatchError
-from nerfwatch.watch.programs import call, succeeds
+from nerfwatch.programs import call, succeeds
 from nerfwatch.watch.schedule.job import Change, HourlyJob, minute_of
 
 _TASK = """\
