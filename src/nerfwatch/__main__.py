@@ -1,3 +1,3 @@
-from nerfwatch.cli import main
+from nerfwatch.cli import program
 
-raise SystemExit(main())
+program()

@@ -1,5 +1,6 @@
 """The `nerfwatch` command: parse, call, print. Commands import what they need when they run."""
 
+import gc
 import io
 import os
 import sys
@@ -38,6 +39,16 @@ def nerfwatch(
     """Did this model get worse, or is that noise?"""
     if context.invoked_subcommand is None:
         print(__version__ if version else context.get_help())
+
+
+def program() -> None:
+    """The process's entry point."""
+    # Inspect and the SDKs make a million objects that live to the end. Searching them for cycles,
+    # as they load and again at exit, would take a quarter of a short run.
+    gc.set_threshold(50_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -1,7 +1,7 @@
 """The samples of a ledger, in the tidy form."""
 
-from collections.abc import Sequence
-from datetime import date
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 import polars as pl
@@ -10,12 +10,15 @@ from nerfwatch.errors import NerfwatchError
 from nerfwatch.ledger.chain import whole_lines
 from nerfwatch.ledger.notes import grader_version, standing, watch_runs
 from nerfwatch.ledger.store import Ledger, Run, is_run_file, read_run
-from nerfwatch.ledger.tidy import COLUMNS, tidy
+from nerfwatch.ledger.tidy import COLUMNS, Outcome, tidy
 
 SLOT = ["arm", "item", "round", "repeat"]  # What names a sample within its run.
+_BATCH_BYTES, _CHUNK_LINES = 2**24, 50_000
 _GRADE = ["correct", "outcome", "answer"]
 _FIELDS = {name: kind for name, kind in COLUMNS.items() if name not in ("run", "harness")} | {
     "type": pl.String,
+    "id": pl.String,
+    "of": pl.String,
     "round": pl.Int32,
     "repeat": pl.Int32,
 }
@@ -49,30 +52,60 @@ def samples_of(runs: Sequence[Run], later: Sequence[Run] = ()) -> pl.DataFrame:
     if not runs:
         return tidy(pl.DataFrame(schema=COLUMNS))
     notes = [run for run in later if "reason" in run.header]
-    samples = pl.concat(_samples(run, grader_version(run, notes)) for run in runs)
+    samples = pl.concat(_samples(batch, notes) for batch in _batches(runs))
     if regradings := standing(notes, "regrade"):
-        grades = pl.concat(_scan(run, "grade", {"of": pl.String}) for run in regradings)
+        lines = b"".join(line for run in regradings for line in whole_lines(run.path))
+        grades = _parsed(lines).filter(type="grade").with_columns(pl.col("of").cast(pl.Categorical))
         keys = ["of", *SLOT]
         newest = grades.unique(keys, keep="last").select(*keys, *_GRADE)
         samples = samples.update(newest, on=keys, include_nulls=True)
-    return tidy(samples.select(*COLUMNS).collect())
+    return tidy(samples.select(*COLUMNS))
 
 
-def _samples(run: Run, grader: int) -> pl.LazyFrame:
-    day = run.header.get("day")
-    harness = {name: f"{arm['harness']}-{grader}" for name, arm in run.header["arms"].items()}
-    samples = _scan(run, "sample", {})
+def _batches(runs: Sequence[Run]) -> Iterator[list[Run]]:
+    """Enough runs at once to make parsing quick, and few enough to keep it small."""
+    batch, size = [], 0
+    for run in runs:
+        batch.append(run)
+        if (size := size + run.path.stat().st_size) > _BATCH_BYTES or run is runs[-1]:
+            yield batch
+            batch, size = [], 0
+
+
+def _samples(runs: Sequence[Run], notes: Sequence[Run]) -> pl.DataFrame:
+    arms = pl.DataFrame(
+        {
+            "of": run.id,
+            "arm": name,
+            "day": run.header.get("day"),
+            "harness": f"{arm['harness']}-{grader_version(run, notes)}",
+        }
+        for run in runs
+        for name, arm in run.header["arms"].items()
+    ).with_columns(pl.col("day").cast(pl.String).str.to_date("%F"))
+    records = pl.concat(map(_parsed, _chunks(runs)))
+    samples = records.with_columns(of=pl.col("id").forward_fill()).filter(type="sample")
     # A failed call is asked again when its run resumes, and the newer sample replaces it.
-    replaced = (pl.col("outcome") == "error") & ~pl.struct(SLOT).is_last_distinct()
+    if Outcome.ERROR in samples["outcome"]:
+        is_last = pl.struct("of", *SLOT).is_last_distinct()
+        samples = samples.filter(is_last | (pl.col("outcome") != Outcome.ERROR))
     # Rounds below 1 are copies from a stored baseline, which fresh samples replace.
-    replaced |= (pl.col("round") < 1) & (pl.col("round").max().over("arm") >= 1)
-    return samples.filter(~replaced).with_columns(
-        of=pl.lit(run.id),
-        run=pl.lit(date.fromisoformat(day)) if day else pl.col("round").cast(pl.Int64),
-        harness=pl.col("arm").replace_strict(harness, return_dtype=pl.String),
+    samples = samples.filter((pl.col("round") > 0) | (pl.col("round").max().over("of", "arm") < 1))
+    run = pl.col("day") if "day" in runs[0].header else pl.col("round").cast(pl.Int64)
+    return (
+        samples.join(arms, on=["of", "arm"], maintain_order="left")
+        .with_columns(pl.col("of").cast(pl.Categorical), run=run)
+        .drop("type", "id", "day")
     )
 
 
-def _scan(run: Run, kind: str, more: dict[str, type[pl.DataType]]) -> pl.LazyFrame:
-    source = run.path if run.sealed else b"".join(whole_lines(run.path))
-    return pl.scan_ndjson(source, schema=_FIELDS | more).filter(pl.col("type") == kind)
+def _chunks(runs: Sequence[Run]) -> Iterator[bytes]:
+    """The runs' headers and samples, in pieces, since one run may be huge."""
+    wanted = (b'{"type":"sample"', b'{"type":"run"')
+    lines = (line for run in runs for line in whole_lines(run.path) if line.startswith(wanted))
+    while chunk := b"".join(islice(lines, _CHUNK_LINES)):
+        yield chunk
+
+
+def _parsed(lines: bytes) -> pl.DataFrame:
+    return pl.read_ndjson(lines, schema=_FIELDS)

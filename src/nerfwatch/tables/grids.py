@@ -37,8 +37,9 @@ def read_delimited(path: Path, is_header: HeaderTest) -> Table:
     if not _is_standard(text, separator):
         text = _standardised(path, text, separator)
     numbers = separator.join(str(number + 1) for number in range(width))
-    data = f"{numbers}\n".encode() + text.encode()
-    del text  # A million rows should fit in well under a gigabyte.
+    data = text.encode()
+    del text  # A million rows should fit in a gigabyte.
+    data = f"{numbers}\n".encode() + data
     grid = pl.read_csv(data, separator=separator, infer_schema=False, truncate_ragged_lines=True)
     del data
 

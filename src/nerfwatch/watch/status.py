@@ -21,15 +21,7 @@ from nerfwatch.watch import disclosures
 
 # Today's run may be yet to come, and one missed day is no stopped study.
 STALE_AFTER_DAYS = 2
-_STORED = (
-    "verdict",
-    "alarm_run",
-    "began",
-    "samples",
-    "log_evidence",
-    "accuracy_change",
-    "token_ratio",
-)
+_STORED = ("verdict", "alarm_run", "began", "samples", "log_evidence", "accuracy_change")
 
 
 @dataclass(frozen=True)
