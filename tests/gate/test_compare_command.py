@@ -1,7 +1,9 @@
+import os
+import random
 from pathlib import Path
 
 import pytest
-from harness import BAD, GOOD, OTHER, TERMS, everything_written, records, run_files
+from harness import BAD, GOOD, OTHER, TERMS, everything_written, records, run_files, spawn
 from mock_server import right, wrong
 
 import nerfwatch
@@ -98,6 +100,17 @@ def test_reproduce_passes_offline_and_fails_on_a_tampered_ledger(cli, server, mo
     assert cli("reproduce").refused(path.name, "edited")
 
 
+def test_a_result_reproduces_on_another_processor(cli, server):
+    draw = random.Random(2)
+    server.script = lambda asked: right(
+        asked, output_tokens=draw.randrange(9, 99), stop=draw.choice(["stop", "length"])
+    )
+    cli(f"compare {GOOD} {OTHER} {TERMS} --repeats 3")
+    older = {"OPENBLAS_CORETYPE": "Nehalem", "NPY_DISABLE_CPU_FEATURES": "X86_V3 X86_V4 AVX512_ICL"}
+    out, _ = spawn("reproduce", env=os.environ | older).communicate()
+    assert "reproduced bit for bit" in out
+
+
 def test_a_withdrawn_pilot_stays_disclosed(cli, server):
     cli(f"compare {GOOD} {BAD} {TERMS}")
     assert cli("withdraw last --reason 'The wrong model was deployed.'").code == 0
@@ -129,6 +142,10 @@ def test_bad_input_gives_one_line_before_any_spend(cli, server, file, content, m
     write(file, content)
     assert cli(f"compare {GOOD} {BAD} {TERMS} {more}").refused(*words)
     assert not server.asked
+
+
+def test_a_grader_is_named_in_any_letter_case(cli, server):
+    assert cli(f"compare {GOOD} {BAD} {TERMS} --grader NUMBER").code == 1
 
 
 def test_generated_receipts_hash_the_same_in_any_format(cli):

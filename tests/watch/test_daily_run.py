@@ -1,4 +1,5 @@
 import random
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -116,3 +117,11 @@ def test_init_writes_nothing_when_its_input_is_bad(cli):
     assert cli(f"init study --watch {GOOD} {TERMS} --grader fuzzy").refused("fuzzy")
     assert cli(f"init study --watch {GOOD} --questions questions.csv").refused("--price")
     assert not Path("study").exists()
+
+
+def test_a_panel_copied_into_a_fresh_clone_is_not_committed(study):
+    Path("private/.gitignore").unlink()
+    subprocess.run(["git", "init", "--quiet"], check=True)
+    untracked = subprocess.check_output(["git", "status", "--porcelain"], text=True)
+    assert "panel.lock" in untracked
+    assert "private" not in untracked

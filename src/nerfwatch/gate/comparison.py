@@ -9,7 +9,7 @@ from nerfwatch.gate.early_stop import EarlyStop
 from nerfwatch.gate.plan import calls_of, job_of, units_of
 from nerfwatch.gate.result import Gate, gate_of, provisional, rests_on_stored, results_of, rule_of
 from nerfwatch.gate.stored import adopt, read_baseline
-from nerfwatch.ledger.chain import Record
+from nerfwatch.ledger.chain import Record, portable
 from nerfwatch.ledger.samples import samples_of
 from nerfwatch.providers.arm import Arm
 from nerfwatch.sampling.budget import Tariff
@@ -76,6 +76,7 @@ def _conclude(runner: Runner) -> None:
     resumable = runner.cut_short and any(each.verdict == "inconclusive" for each in gate.results)
     record: Record = {"verdict": gate.worst.verdict, "capped": capped}
     record |= {"why_short": runner.why if resumable else None}
-    runner.writer.append("verdict", record | {"results": list(map(asdict, gate.results))})
+    record |= {"results": portable(list(map(asdict, gate.results)))}
+    runner.writer.append("verdict", record)
     if not resumable:
         runner.writer.seal()

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from nerfwatch.errors import NerfwatchError
-from nerfwatch.ledger.chain import Record
+from nerfwatch.ledger.chain import Record, portable
 from nerfwatch.ledger.notes import Deviation, deviations, standing
 from nerfwatch.ledger.picking import pick_arms
 from nerfwatch.ledger.samples import samples_of
@@ -116,7 +116,7 @@ def rederive(runs: Sequence[Run], run: Run, stored: Record) -> bool:
     """Whether the run's samples give its stored results."""
     results = results_of(run, samples_of([run]), stored["capped"])
     # Only what was stored: a later release may report more.
-    pairs = zip(map(asdict, results), stored["results"], strict=True)
+    pairs = zip(portable(list(map(asdict, results))), stored["results"], strict=True)
     return all(now.get(name) == value for now, then in pairs for name, value in then.items())
 
 

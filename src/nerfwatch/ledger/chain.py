@@ -19,6 +19,11 @@ class Tampered(NerfwatchError):
         )
 
 
+def portable(result: Any) -> Any:
+    """A result as it is stored: to 8 digits, since processors differ in the last few."""
+    return json.loads(json.dumps(result), parse_float=lambda text: float(f"{float(text):.8g}"))
+
+
 def link(record: Mapping[str, Any], previous: bytes) -> bytes:
     """The line for `record`, given the line before it (empty for the first)."""
     present = {key: value for key, value in record.items() if value is not None}

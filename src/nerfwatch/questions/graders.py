@@ -17,7 +17,7 @@ def with_graders(questions: Iterable[Question], default: str | None) -> list[Que
 
 def _with_grader(question: Question, default: str | None) -> Question:
     target = question.target
-    grader = question.grader or default or _evident_grader(question)
+    grader = question.grader or (default or "").lower() or _evident_grader(question)
     if grader.startswith("json"):
         target = structure(target)
     elif isinstance(target, list) and not any(isinstance(each, list | dict) for each in target):

@@ -1,5 +1,6 @@
 """A study's folder. Any other folder acts as a study with nothing configured."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -68,4 +69,4 @@ class Study:
 
 def read_prompt(path: Path) -> str:
     """A prompt file's text, the same whatever an editor or git did to its line ends."""
-    return read_text(path).replace("\r\n", "\n").rstrip("\n")
+    return re.sub(r"\r\n?", "\n", read_text(path)).rstrip()

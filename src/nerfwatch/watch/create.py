@@ -66,6 +66,9 @@ def create_study(
         replace(study, root=Path(), config=at_source).questions()
 
     ledger.prepare()
+    # The folder ignores itself, but a clone lacks it until someone copies the panel in.
+    with (root / ".gitignore").open("a", encoding="utf-8") as ignored:
+        ignored.write(f"\n/{ledger.private.name}/\n")
     if questions:
         write_file(copy, questions.read_bytes())
     for name, found in public.items():

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from nerfwatch.ledger.chain import Record
+from nerfwatch.ledger.chain import Record, portable
 from nerfwatch.ledger.notes import Deviation, deviations, standing, watch_runs
 from nerfwatch.ledger.results import read_many
 from nerfwatch.ledger.samples import samples_of
@@ -112,7 +112,7 @@ def rederive(runs: Sequence[Run], run: Run, stored: dict[str, Any]) -> bool:
 
 def _summary(status: Status) -> dict[str, Any]:
     """The result in brief. The series by day would make each run's line longer than the last."""
-    return {name: value for name, value in asdict(status).items() if name in _STORED}
+    return {name: portable(value) for name, value in asdict(status).items() if name in _STORED}
 
 
 def _settings(study: Study, sampled: Sequence[str], arm: str | None) -> dict[str, Any]:
