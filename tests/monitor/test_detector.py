@@ -229,6 +229,29 @@ def test_what_is_said_to_be_detectable_is_mostly_detected():
         assert alarms.count(None) <= 4
 
 
+def test_a_panel_that_never_varied_claims_no_more_than_it_can_see():
+    steady = deterministic(12).with_columns(correct=True).drop("answer")
+    status = monitor(steady)
+    assert status.accuracy_change.low < -1 < 1 < status.accuracy_change.high
+    said = status.detectable
+    for seed in range(3):
+        lots = pl.Series(np.random.default_rng(seed).random(len(steady)))
+        lost = (said.since <= RUN) & (lots < said.accuracy_points / 100)
+        assert monitor(setting(steady, lost, correct=False)).verdict == "degraded"
+    assert monitor(steady.with_columns(correct=False)).detectable.accuracy_points is None
+    assert monitor(steady.filter(ITEM == "q001")).detectable is None
+
+
+def test_an_all_clear_says_at_once_that_many_calls_went_unscored():
+    samples = setting(made(n=40), (RUN > 20) & (ITEM < "q016"), outcome="error", correct=None)
+    assert sentence(monitor(samples)).endswith("But on day 30, of 40 calls, 15 failed.")
+
+
+def test_a_date_at_the_end_of_the_calendar_is_refused():
+    with pytest.raises(NerfwatchError, match="9999"):
+        monitor(made(days=12, n=5, first_run=date(9999, 12, 20)))
+
+
 def test_a_swap_is_plain_in_the_heat_map():
     samples = made(SWAP)
     heat = heat_map(samples, monitor(samples))

@@ -122,7 +122,7 @@ def test_only_staleness_depends_on_the_clock_and_it_is_never_healthy(cli, study)
     assert fresh[0].tone == "fine"
     assert render(fresh[0]) == render(fresh[1])
     cli("report --publish")
-    assert headline().startswith("Stopped: the last run was 6 days ago")
+    assert headline().startswith("Stopped: no usable run for 6 days")
     assert '<header class="undecided">' in read()
     assert "nerfwatch: stopped" in read("README.md")
     assert "nerfwatch: stopped" in read("report/badge.svg")

@@ -1,11 +1,21 @@
 import random
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from harness import GOOD, OTHER, TERMS, days_ago, everything_written, records, run_files
+from harness import (
+    GOOD,
+    OTHER,
+    TERMS,
+    days_ago,
+    everything_written,
+    records,
+    run_files,
+    write_questions,
+)
 from mock_server import Answer, right, wrong
-from watching import edit
+from watching import edit, start
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.study.study import Study
@@ -94,7 +104,7 @@ def test_a_watch_that_has_stopped_is_never_shown_as_healthy(cli, server, study):
         run_day(study, days_ago(35 - day))
     result = cli("status")
     assert result.code == 3
-    assert "6 days ago" in result.out.splitlines()[0]
+    assert "for 6 days" in result.out.splitlines()[0]
 
 
 def test_a_clock_that_jumps_back_buys_nothing(server, study):
@@ -125,3 +135,56 @@ def test_a_panel_copied_into_a_fresh_clone_is_not_committed(study):
     untracked = subprocess.check_output(["git", "status", "--porcelain"], text=True)
     assert "panel.lock" in untracked
     assert "private" not in untracked
+
+
+def test_runs_cut_to_a_few_replies_do_not_keep_a_watch_healthy(cli, server, study, no_waiting):
+    for day in range(14):
+        answers = len(server.asked) + (40 if day < 11 else 3)
+        server.script = lambda a, n=answers: right(a) if a.number < n else Answer(status=404)
+        with suppress(NerfwatchError):
+            run_day(study, days_ago(13 - day))
+    result = cli("status")
+    assert result.code == 3
+    assert result.out.startswith("Stopped: no usable run for 3 days.")
+
+
+def test_an_outage_of_the_control_arm_costs_the_watched_arm_nothing(
+    cli, server, monkeypatch, no_waiting
+):
+    start(cli, monkeypatch, f"--control {OTHER} {TERMS}")
+    cli("lock")
+    server.script = lambda asked: Answer(status=500) if asked.model == "other" else right(asked)
+    result = cli("run")
+    assert (result.code, OTHER in result.out) == (3, True)
+    assert sum(sample["arm"] == GOOD for sample in records()) == 40
+    server.script = right
+    assert cli("run").code == 0
+    assert sum(asked.model == "good" for asked in server.asked) == 40
+    assert cli("reproduce").code == 0
+
+
+def test_naming_another_model_cannot_make_an_alarm_vanish(cli, server, study):
+    for day in range(3):
+        server.script = lambda asked, day=day: right(asked, model="new" if day else "old")
+        run_day(study, days_ago(3 - day))
+        if day == 1:
+            assert "answered by new, not old" in cli("status").out.splitlines()[0]
+    edit("nerfwatch.toml", f'arm = "{GOOD}"', f'arm = "{OTHER}"')
+    assert cli("status").code == 1
+    assert cli("lock --reason 'Moved on.'").code == 0
+    assert "ends with the verdict changed, with an alarm" in cli("status").out
+
+
+def test_what_a_study_cannot_use_is_refused_and_not_ignored(cli, study):
+    assert cli("status --arm nope").refused("nope", GOOD)
+    assert cli("status --control nope").refused("--from")
+    assert cli("deviation ' ' --reason Why.").refused("empty")
+    Path("private/questions.csv").unlink()
+    assert cli("design").refused("git does not carry it")
+
+
+def test_a_panel_too_small_for_a_verdict_is_said_to_be(cli, server, monkeypatch):
+    write_questions(2)
+    start(cli, monkeypatch)
+    assert "Next: nerfwatch lock" in cli("status").out
+    assert "can never clear a model" in cli("lock").out

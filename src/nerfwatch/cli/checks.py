@@ -24,7 +24,7 @@ def calibrate(
     """Find the questions that the model sometimes misses."""
     from nerfwatch.text import money
     from nerfwatch.watch import calibration
-    from nerfwatch.watch.disclosures import listed
+    from nerfwatch.watch.disclosures import namely
 
     found = calibration.calibrate(o.open_study(), terms_of(max_spend), plain)
     if as_json:
@@ -34,7 +34,7 @@ def calibrate(
         f"{found.samples:,} samples, {found.output_tokens:,} output tokens, {money(found.spend)}.",
         f"Sometimes missed: {len(found.flaky)}. Always right so far: {len(found.always_right)}. "
         f"Always wrong so far: {len(found.always_wrong)}. Not screened: {len(found.not_screened)}.",
-        f"{len(found.likely_memorised)} are likely memorised{listed(found.likely_memorised)}.",
+        f"{len(found.likely_memorised)} are likely memorised{namely(found.likely_memorised)}.",
     )
     if found.fresh_pass_rate is not None:
         show(
@@ -47,7 +47,8 @@ def calibrate(
     so_far = f", or settle for these {len(found.panel)} questions: nerfwatch lock"
     show(
         f"Not finished. {found.why_short}",
-        f"Next: nerfwatch calibrate again, with a higher --max-spend{so_far * bool(found.panel)}",
+        "Next: nerfwatch calibrate again, with a higher --max-spend if the cap stopped it"
+        + so_far * bool(found.panel),
     )
     raise typer.Exit(UNDECIDED)
 

@@ -12,6 +12,7 @@ import typer
 from nerfwatch.cli import options as o
 from nerfwatch.cli.options import option
 from nerfwatch.cli.output import can_draw, exit_status, show, show_json, show_prose, show_table
+from nerfwatch.errors import NerfwatchError
 from nerfwatch.text import printable
 
 if TYPE_CHECKING:
@@ -89,6 +90,8 @@ def status(
 
     if sources:
         found = files_status(sources, arm, control)
+    elif control:
+        raise NerfwatchError("A study names its own control arm. --control goes with --from.")
     else:
         found = study_status(o.open_study(), utc_now().date(), arm)
     if as_json:

@@ -9,6 +9,7 @@ from nerfwatch.cli import options as o
 from nerfwatch.cli.options import option
 from nerfwatch.cli.output import show, show_json
 from nerfwatch.errors import NerfwatchError
+from nerfwatch.text import count
 
 if TYPE_CHECKING:
     from nerfwatch.study.lock import Goal
@@ -132,7 +133,7 @@ def lock(
     budget = {"weekly_tokens": weekly_tokens, "weekly_points": weekly_points}
     goal = _goal(weekly_dollars=weekly_dollars, mde=mde, **budget)
     locked = lock_study(o.open_study(), terms_of(max_spend), reason, goal)
-    panel = f"{len(locked.lock.rates)} questions (SHA-256 {locked.lock.panel[:12]})"
+    panel = f"{count(len(locked.lock.rates), 'question')} (SHA-256 {locked.lock.panel[:12]})"
     show(
         f"Locked {panel}, and wrote {REGISTRATION}."
         if locked.sentences

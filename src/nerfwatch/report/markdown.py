@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from nerfwatch.report.page import Ids, Page, Section, Table
 from nerfwatch.report.wording import SIMULATED, one_line
+from nerfwatch.text import listed
 
 # A comment on GitHub holds 65,536 characters.
 MOST_IDS = 100
@@ -54,6 +55,5 @@ def _table(table: Table) -> str:
 
 
 def _ids(group: Ids) -> str:
-    more = len(group.ids) - MOST_IDS
-    listed = ", ".join(map(escaped, group.ids[:MOST_IDS]))
-    return f"**{group.label} ({len(group.ids):,}):** {listed}" + f" and {more:,} more" * (more > 0)
+    ids = listed(list(map(escaped, group.ids)), MOST_IDS)
+    return f"**{group.label} ({len(group.ids):,}):** {ids}"

@@ -19,6 +19,7 @@ from nerfwatch.report.page import Page
 from nerfwatch.report.watch_page import watch_page
 from nerfwatch.stats.window import WINDOW_DAYS
 from nerfwatch.study.study import Study
+from nerfwatch.text import listed
 from nerfwatch.verdicts.compare_result import Comparison
 from nerfwatch.verdicts.monitor import Status, monitor
 from nerfwatch.watch.status import StudyStatus, study_status
@@ -159,5 +160,5 @@ def _refuse_many(arms: Sequence[str], advice: str) -> None:
     if len(arms) > MOST_ARMS:
         raise NerfwatchError(
             f"A report holds {MOST_ARMS} arms, and these files have more. {advice}: "
-            f"{', '.join(arms[:MOST_ARMS])} and {len(arms) - MOST_ARMS:,} more."
+            f"{listed(arms, MOST_ARMS)}."
         )

@@ -11,7 +11,7 @@ from nerfwatch.report.watch_charts import call_charts, evidence_chart, heat_char
 from nerfwatch.report.watch_summary import evidence_words
 from nerfwatch.report.wording import ends, from_ratio, number, run_words, verdict_words, with_ends
 from nerfwatch.stats.interval import Interval
-from nerfwatch.text import count, money
+from nerfwatch.text import count, listed, money
 from nerfwatch.verdicts.monitor import heat_map, monitor
 from nerfwatch.verdicts.monitor_status import Status
 from nerfwatch.watch.status import StudyStatus
@@ -107,11 +107,9 @@ def _families(status: Status) -> Section:
 
 def _calls(status: Status) -> Section:
     missing, rate = status.coverage.missing, status.rejection_rate
-    days = ", ".join(map(run_words, missing[:_MOST_MISSING]))
-    more = f" and {len(missing) - _MOST_MISSING:,} more" * (len(missing) > _MOST_MISSING)
     share = f", or {with_ends(rate, '.2f', '%')}"
     facts = {
-        "Missing days": days + more or "0",
+        "Missing days": listed(list(map(run_words, missing)), _MOST_MISSING) or "0",
         "Refused or rejected": f"{status.rejected:,}{share if status.rejected else ''}",
         "Failed calls": f"{status.errors:,}",
         "Spend on this arm": _spend(status) or "not recorded",

@@ -24,12 +24,12 @@ _SPARKLINE_RUNS = 30
 
 
 def headline(found: StudyStatus) -> str:
+    days, step = found.days_since_run, f"Next: nerfwatch {'run' if found.locked else 'lock'}"
     if found.status is None and found.stale:
-        waited = f"there are no samples, {found.days_since_run} days after the watch was set up"
-        return f"Stopped: {waited}. Next: nerfwatch run"
+        return f"Stopped: there are no samples, {days} days after the watch was set up. {step}"
     if found.status is None:
-        return "Collecting: there are no samples yet. Next: nerfwatch run"
-    stopped = f"Stopped: the last run was {found.days_since_run} days ago. Until then: "
+        return f"Collecting: there are no samples yet. {step}"
+    stopped = f"Stopped: no usable run for {days} days. As it stands: "
     return (stopped if found.stale else "") + watch_text.sentence(found.status)
 
 

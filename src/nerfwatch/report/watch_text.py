@@ -2,9 +2,10 @@
 
 from nerfwatch.report.wording import from_ratio, run_words, verdict_words, with_ends
 from nerfwatch.stats.interval import Interval
-from nerfwatch.text import count
+from nerfwatch.stats.window import MOST_FAILED
+from nerfwatch.text import count, listed
 from nerfwatch.verdicts.monitor_series import Run
-from nerfwatch.verdicts.monitor_status import Control, Detectable, Incident, Status
+from nerfwatch.verdicts.monitor_status import Control, Day, Detectable, Incident, Status
 
 SIGNAL_WORDS = {
     "accuracy": "accuracy",
@@ -38,10 +39,12 @@ def sentence(status: Status) -> str:
                 status.token_ratio,
             ),
         ]
+        if any(each.ongoing for each in status.incidents):
+            parts.append("The latest run stood out: the next will show whether that lasts.")
+        if (day := status.days[-1]).errors + day.rejected > MOST_FAILED * day.samples:
+            parts.append(f"But {_unscored(day)}.")
     else:
         parts = _alarm(status)
-    if status.verdict == "not-detected" and any(each.ongoing for each in status.incidents):
-        parts.append("The latest run stood out: the next will show whether that lasts.")
     return " ".join(filter(None, parts))
 
 
@@ -101,6 +104,8 @@ def findings(status: Status) -> list[str]:
             f"Of {count(status.samples, 'call')}, {status.rejected:,} refused or rejected and "
             f"{status.errors:,} failed. None is scored as a wrong answer."
         )
+    if status.waiting_for != "replies" and (others := _other_models(status)):
+        found.append(others)
     if status.coverage.missing:
         found.append(
             f"Replies came on {status.coverage.covered:,} of {count(status.coverage.days, 'day')}."
@@ -120,11 +125,8 @@ def _collecting(status: Status) -> str:
             "Restore the harness, or accept a new baseline."
         )
     if status.waiting_for == "replies":
-        day = status.days[-1]
-        return (
-            f"No verdict: on {run_words(day.run)}, {day.errors:,} of {count(day.samples, 'call')} "
-            f"failed and {day.rejected:,} were refused or rejected. Check the provider."
-        )
+        advice = _other_models(status) or "Check the provider."
+        return f"No verdict: {_unscored(status.days[-1])}. {advice}"
     if status.waiting_for == "questions":
         return (
             "Collecting: too few questions have been asked three times. Ask at least three daily."
@@ -133,6 +135,19 @@ def _collecting(status: Status) -> str:
         f"Collecting: {count(status.runs, 'run')} so far. A large change can raise the alarm "
         "from the fourth run, and finding none means something from the eleventh."
     )
+
+
+def _unscored(day: Day) -> str:
+    kinds = {"failed": day.errors, "refused or rejected": day.rejected}
+    unscored = " and ".join(f"{calls:,} {kind}" for kind, calls in kinds.items() if calls)
+    return f"on {run_words(day.run)}, of {count(day.samples, 'call')}, {unscored}"
+
+
+def _other_models(status: Status) -> str:
+    if not status.other_models or status.new_served_model:
+        return ""
+    others, own = listed(status.other_models, _MOST_LISTED), " or ".join(status.served_models)
+    return f"Some calls of this watch were answered by {others}, not {own}."
 
 
 def _alarm(status: Status) -> list[str]:
@@ -214,5 +229,4 @@ def _length(ratio: Interval) -> str:
 
 
 def _runs(runs: list[Run]) -> str:
-    more = f" and {len(runs) - _MOST_LISTED:,} more" if len(runs) > _MOST_LISTED else ""
-    return ", ".join(map(run_words, runs[:_MOST_LISTED])) + more
+    return listed(list(map(run_words, runs)), _MOST_LISTED)

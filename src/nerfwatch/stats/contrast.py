@@ -12,6 +12,7 @@ from scipy.special import ndtr, stdtr, stdtrit
 
 from nerfwatch.stats.detector.tables import divide
 from nerfwatch.stats.interval import Interval
+from nerfwatch.stats.paired import wilson
 from nerfwatch.stats.window import Floats, paired_difference
 
 Z = 1.96
@@ -82,6 +83,14 @@ def panel_contrast(table: Floats, split: int, weight: Floats) -> Contrast | None
     margin = max(error * float(stdtrit(freedom, 0.975)) for error, freedom in errors)
     p_value = max(2 * float(stdtr(df, -abs(estimate) / (error + 1e-9))) for error, df in errors)
     return Contrast(Interval(estimate, estimate - margin, estimate + margin), p_value)
+
+
+def never_exact(change: Interval | None, samples: float) -> Interval | None:
+    """A change in a share on which all `samples` agreed shows no variance, but may have some."""
+    if change is None or change.high - change.low > 1e-9:
+        return change
+    margin = wilson(0, samples).high
+    return Interval(change.estimate, change.estimate - margin, change.estimate + margin)
 
 
 def mean_moves(table: Floats, split: int) -> Moves:

@@ -16,6 +16,8 @@ def record_deviation(
     study: Study, what: str, reason: str, now: datetime, kind: str = "note", **facts: Any
 ) -> Deviation:
     reason = " ".join(reason.split())
+    if not what.strip("."):
+        raise NerfwatchError("The deviation is empty. Say what departed from the plan.")
     if not reason:
         raise NerfwatchError("The reason is empty. Say why with --reason TEXT: it goes on record.")
     write_note(study.ledger, kind, now, {"what": what, "reason": reason, **facts})

@@ -15,7 +15,7 @@ from nerfwatch.providers.arm import Arm
 from nerfwatch.questions import Question, questions_hash, read_questions
 from nerfwatch.sampling.job import Table
 from nerfwatch.study.config import validated
-from nerfwatch.study.study import Study
+from nerfwatch.study.study import Study, require_private
 from nerfwatch.tables.source import read_text
 
 LOCK, REGISTRATION = "panel.lock", "PREREGISTRATION.md"
@@ -118,12 +118,7 @@ def locked_panel(study: Study, runs: Sequence[Run]) -> tuple[Lock, list[Question
         raise NerfwatchError(problem)
     if changed := changed_terms(study, lock):
         raise NerfwatchError(f"The study differs from its lock in: {', '.join(changed)}. {_RELOCK}")
-    path = panel_path(study)
-    if not path.exists():
-        raise NerfwatchError(
-            f"{path} is missing. It is private, so git does not carry it: copy it from where the "
-            "study was locked."
-        )
+    path = require_private(panel_path(study))
     panel = read_questions(path)
     if questions_hash(panel) != lock.panel:
         raise NerfwatchError(f"The panel in {path} has changed since it was locked. {_RELOCK}")

@@ -11,7 +11,7 @@ from nerfwatch.questions import Question, read_questions, write_questions
 from nerfwatch.questions.generated import generate_pool
 from nerfwatch.questions.generated.families import FAMILIES
 from nerfwatch.questions.pools import POOLS, load_pool
-from nerfwatch.study.study import Study
+from nerfwatch.study.study import Study, require_private
 from nerfwatch.study.watch_table import GENERATED
 from nerfwatch.tables.source import read_text
 
@@ -24,12 +24,7 @@ def seed_path(study: Study) -> Path:
 
 
 def seed_of(study: Study) -> str:
-    if not seed_path(study).exists():
-        raise NerfwatchError(
-            f"{seed_path(study)} is missing. It is private, so git does not carry it: copy it from "
-            "where the study was made."
-        )
-    return read_text(seed_path(study)).strip()
+    return read_text(require_private(seed_path(study))).strip()
 
 
 def keep_private(path: Path, questions: Sequence[Question]) -> None:

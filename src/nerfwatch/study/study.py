@@ -63,8 +63,19 @@ class Study:
                 f"There are no questions. Pass --questions FILE, or set questions in {CONFIG}."
             )
         columns = parse_columns(self.config.columns) if self.config.columns else None
-        found = read_questions(self.root / self.config.questions, columns=columns)
-        return with_graders(found, self.config.grader)
+        path = self.root / self.config.questions
+        if path.parent == self.ledger.private:
+            require_private(path)
+        return with_graders(read_questions(path, columns=columns), self.config.grader)
+
+
+def require_private(path: Path) -> Path:
+    if not path.exists():
+        raise NerfwatchError(
+            f"{path} is missing. It is private, so git does not carry it: copy it from where the "
+            "study was made."
+        )
+    return path
 
 
 def read_prompt(path: Path) -> str:

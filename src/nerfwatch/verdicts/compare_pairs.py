@@ -8,6 +8,7 @@ import polars as pl
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.ledger.tidy import Outcome
 from nerfwatch.stats.paired import Floats
+from nerfwatch.text import listed
 
 UNSCORED = [Outcome.REJECTED.value, Outcome.ERROR.value]
 FAILING = [outcome.value for outcome in Outcome if outcome not in (Outcome.OK, *UNSCORED)]
@@ -41,9 +42,6 @@ def two_arms(samples: pl.DataFrame, baseline: str, candidate: str) -> pl.DataFra
     """
     _check_arms(samples, baseline, candidate)
     rows = samples.drop(UNUSED).filter(pl.col("arm").is_in([baseline, candidate]))
-    for name in ("item", "run"):
-        if rows[name].has_nulls():
-            raise NerfwatchError(f"A sample has no {name}. Fill it in or remove the row.")
     if baseline == candidate and rows["run"].n_unique() < 2:
         raise NerfwatchError(
             f'Baseline and candidate are both "{baseline}", which has only one run. '
@@ -131,6 +129,5 @@ def _check_arms(samples: pl.DataFrame, *names: str) -> None:
         raise NerfwatchError("There are no samples to compare. Give results for both arms.")
     for name in names:
         if name not in arms:
-            listed = ", ".join(f'"{arm}"' for arm in arms[:ARMS_LISTED])
-            more = f" and {len(arms) - ARMS_LISTED} more" if len(arms) > ARMS_LISTED else ""
-            raise NerfwatchError(f'The samples have no arm "{name}". Choose from {listed}{more}.')
+            choices = listed([f'"{arm}"' for arm in arms], ARMS_LISTED)
+            raise NerfwatchError(f'The samples have no arm "{name}". Choose from {choices}.')

@@ -12,7 +12,7 @@ from nerfwatch.stats.detector.evidence import FALSE_ALARM_BUDGET, SHARES
 from nerfwatch.stats.detector.sensitivity import detectable_spread, detectable_step
 from nerfwatch.stats.interval import Interval
 from nerfwatch.stats.paired import wilson
-from nerfwatch.stats.window import WINDOW_DAYS
+from nerfwatch.stats.window import WINDOW_DAYS, Floats
 from nerfwatch.verdicts import monitor_days
 from nerfwatch.verdicts.monitor_alarm import (
     TOGETHER_DAYS,
@@ -34,6 +34,8 @@ __all__ = ["Status", "heat_map", "monitor"]
 # Once the alarm stands, a signal is said to have moved on this much wealth of its own.
 SIGNAL_WEALTH = 20.0
 FEWEST_QUESTIONS = 3
+# What it takes, on a panel that had never varied, to raise the alarm four times in five.
+FEWEST_BROKEN, FEWEST_NEW_FAILURES = 2, 30
 
 
 def monitor(
@@ -88,7 +90,7 @@ def monitor(
         log_evidence=days[-1].log_evidence,
         signals=_signals(change.watched if change else findings.whole, change),
         incidents=monitor_days.incidents_of(findings.whole, changed_from),
-        detectable=None if change else _detectable(findings.whole),
+        detectable=None if change or waiting_for else _detectable(findings.whole),
         slight_change=slight is not None,
         compared_from=run(split.day) if split.day <= last_day else None,
         accuracy_change=accuracy_change,
@@ -101,6 +103,7 @@ def monitor(
         errors=errors,
         rejection_rate=as_percent(wilson(rejected, answered)) if answered else None,
         served_models=own_models(series.frame),
+        other_models=series.frame.filter("other_model")["served_model"].unique().sort().to_list(),
         new_served_model=alarm.served_model if alarm else None,
         harness_changes=[run(day) for day in series.days_with_new("harness")],
         context_changed=change is not None and _context_changed(series, change),
@@ -171,25 +174,37 @@ def _signals(watched: Watched, change: Alarm | None) -> list[Signal]:
     return sorted(found, key=lambda signal: -signal.log_evidence)
 
 
-def _detectable(whole: Watched) -> Detectable | None:
+def _detectable(whole: Watched) -> Detectable:
     """For a change ten runs ago, or half-way through a shorter series."""
     measures, scores = whole.series.measures, whole.detection.scores
     scored = np.flatnonzero(measures.passed.count.any(axis=1))
     runs = len(scored)
-    if runs <= WINDOW_DAYS:
-        return None
     before = max(runs - WINDOW_DAYS, (runs + 1) // 2)
     accuracy = detectable_step("accuracy", scores["accuracy"], before, runs)
+    accuracy = accuracy and _possible_fall(accuracy, measures.passed.mean, int(scored[before]))
     length = detectable_step("length", scores["length"], before, runs)
     lengths = Moments.of(measures.log_length.mean)
     noise = math.sqrt(lengths.squares.sum() / max(np.maximum(lengths.runs - 1, 0).sum(), 1))
     spread = detectable_spread(measures.log_length, noise, int(scored[before]))
     return Detectable(
         since=whole.series.grid.run(whole.series.days[scored[before]]),
-        accuracy_points=round(100 * accuracy, 1) if accuracy and accuracy < 1 else None,
+        accuracy_points=round(100 * accuracy, 1) if accuracy else None,
         length_percent=round(-100 * math.expm1(-length), 1) if length else None,
         fingerprint_percent=round(100 * math.expm1(spread), 1) if spread else None,
     )
+
+
+def _possible_fall(fall: float, passed: Floats, run: int) -> float | None:
+    """`fall`, raised to what steady questions can show from `run` on. None if there is no room.
+
+    Samples that have all agreed show no noise, yet one question alone never raises the alarm.
+    """
+    before, after = Moments.of(passed[:run]), Moments.of(passed[run:])
+    paired = (before.runs > 0) & (after.runs > 0)
+    if not paired.any():
+        return None
+    fall = max(fall, FEWEST_BROKEN / paired.sum(), FEWEST_NEW_FAILURES / after.runs[paired].sum())
+    return float(fall) if fall <= before.mean[paired].mean() else None
 
 
 def _context_changed(series: Series, change: Alarm) -> bool:

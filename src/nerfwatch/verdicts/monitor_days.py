@@ -57,7 +57,7 @@ def days_of(series: Series, wealth: Floats) -> list[Day]:
     return [
         Day(
             run=series.grid.run(row.pop("day")),
-            accuracy=as_percent(_never_exact(accuracy[run], row["samples"])),
+            accuracy=as_percent(_level(accuracy[run], row["samples"])),
             length=as_ratio(length[run]),
             log_evidence=log_evidence(wealth[run]),
             **row,
@@ -66,7 +66,7 @@ def days_of(series: Series, wealth: Floats) -> list[Day]:
     ]
 
 
-def _never_exact(rate: Interval | None, samples: int) -> Interval | None:
+def _level(rate: Interval | None, samples: int) -> Interval | None:
     """Samples that have all agreed so far show no variance, but that does not prove it is 0."""
     if rate is None or rate.low < rate.high:
         return rate
@@ -112,7 +112,9 @@ def incidents_of(whole: Watched, changed_from: int) -> list[Incident]:
         Incident(
             run=series.grid.run(series.days[run]),
             signals=signals,
-            accuracy_change=as_points(against(usual_passed, passed, run)),
+            accuracy_change=as_points(
+                contrast.never_exact(against(usual_passed, passed, run), passed.count[run].sum())
+            ),
             token_ratio=as_ratio(against(usual_length, length, run)),
             ongoing=run == len(series.days) - 1,
         )

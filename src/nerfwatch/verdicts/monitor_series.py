@@ -11,14 +11,17 @@ import polars as pl
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.ledger.tidy import Outcome
 from nerfwatch.stats.detector.tables import Measures, divide
-from nerfwatch.stats.window import Floats, Ints
+from nerfwatch.stats.window import WINDOW_DAYS, Floats, Ints
+from nerfwatch.text import listed
 
 Run = str | int
 UNUSED = ("uncached_cost", "latency", "reason", "cluster", "time", "position")
+ARMS_LISTED = 30
 MOST_DAYS = 36_500
 MOST_CELLS = 10_000_000
 # A provider may share a first run between two ids, and then both are its own.
 OWN_MODEL_SHARE = 0.25
+_EPOCH = date(1970, 1, 1)
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Grid:
 
     def run(self, day: int) -> Run:
         number = self.origin + int(day)
-        return (date(1970, 1, 1) + timedelta(number)).isoformat() if self.dated else number
+        return (_EPOCH + timedelta(number)).isoformat() if self.dated else number
 
 
 @dataclass(frozen=True)
@@ -77,15 +80,15 @@ def choose_arm(samples: pl.DataFrame, arm: str | None, control: str | None) -> s
     arms: list[str] = samples["arm"].drop_nulls().unique().sort().to_list()
     if not arms:
         raise NerfwatchError("There are no samples to analyse. Run the panel first.")
-    listed = ", ".join(arms)
+    choices = listed(arms, ARMS_LISTED)
     for name in (arm, control):
         if name is not None and name not in arms:
-            raise NerfwatchError(f'The samples have no arm "{name}". Choose from: {listed}.')
+            raise NerfwatchError(f'The samples have no arm "{name}". Choose from: {choices}.')
     candidates = [name for name in arms if name != control and arm in (None, name)]
     if not candidates:
         raise NerfwatchError(f'"{control}" cannot be its own control. Name another arm.')
     if len(candidates) > 1:
-        raise NerfwatchError(f"The samples have several arms. Name the one to watch: {listed}.")
+        raise NerfwatchError(f"The samples have several arms. Name the one to watch: {choices}.")
     return candidates[0]
 
 
@@ -97,9 +100,6 @@ def series_of(
 ) -> Series:
     """The samples of `arm`, on `grid` or else on a grid from its own first run."""
     frame = samples.filter(pl.col("arm") == arm)
-    for column in ("item", "run"):
-        if frame[column].has_nulls():
-            raise NerfwatchError(f'A sample of "{arm}" has no {column}. Fill it in or remove it.')
     runs = frame["run"].cast(pl.Int64).to_numpy()
     grid = grid or Grid(int(runs.min()), frame.schema["run"] == pl.Date)
     if int(runs.max()) - grid.origin > MOST_DAYS:
@@ -107,6 +107,8 @@ def series_of(
             f'The runs of "{arm}" span over {MOST_DAYS:,} days. '
             "Give each run as a date, or as a number that counts days."
         )
+    if grid.dated and runs.max() > (date.max - _EPOCH).days - WINDOW_DAYS:
+        raise NerfwatchError(f'"{arm}" has a run at the end of the year 9999. Give its real date.')
     frame = frame.with_columns(day=pl.col("run").cast(pl.Int64) - grid.origin)
     frame = _scored(frame.filter(pl.col("day") >= 0))
     items = frame["item"].unique().sort().to_list()

@@ -28,7 +28,9 @@ class Split:
         return int(np.searchsorted(self.series.days, self.day))
 
     def accuracy_change(self) -> Interval | None:
-        return as_points(self._change(self.series.measures.passed))
+        passed = self.series.measures.passed
+        fewer = min(passed.count[: self.run].sum(), passed.count[self.run :].sum())
+        return as_points(contrast.never_exact(self._change(passed), fewer))
 
     def token_ratio(self) -> Interval | None:
         return as_ratio(self._change(self.series.measures.log_length))

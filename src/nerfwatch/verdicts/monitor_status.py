@@ -153,6 +153,7 @@ class Status:
     errors: int
     rejection_rate: Interval | None
     served_models: list[str]
+    other_models: list[str]  # Ids besides its own that answered any call.
     new_served_model: str | None
     harness_changes: list[Run]
     context_changed: bool

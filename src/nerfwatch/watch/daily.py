@@ -8,18 +8,20 @@ from datetime import date
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.ledger.notes import standing, watch_runs
 from nerfwatch.ledger.store import Run
-from nerfwatch.ledger.tidy import Outcome
 from nerfwatch.ledger.writer import seal_run
 from nerfwatch.providers.arm import Arm
-from nerfwatch.sampling.job import Clock, Job, utc_now
+from nerfwatch.sampling.buyer import Stop
+from nerfwatch.sampling.job import Call, Clock, Job, utc_now
 from nerfwatch.sampling.opening import open_run, public_settings
 from nerfwatch.sampling.regrade import regrade_if_outdated
-from nerfwatch.sampling.sampler import first_served
+from nerfwatch.sampling.runner import Runner
+from nerfwatch.sampling.sampler import first_served, slot_of
 from nerfwatch.study.deviations import record_deviation
 from nerfwatch.study.lock import locked_panel, watched_arms
 from nerfwatch.study.study import Study
 from nerfwatch.watch.plan import calls_on
 from nerfwatch.watch.status import record_verdict
+from nerfwatch.watch.steps import answered
 
 
 @dataclass(frozen=True)
@@ -80,14 +82,33 @@ def run_day(
             # Today's run was begun under other settings. The new ones start tomorrow.
             if begun and begun.id != runner.writer.id:
                 return done
-            samples = runner.ask(calls)
-            good = sum(sample["outcome"] != Outcome.ERROR for sample in samples)
-            # An hourly catch-up that bought nothing has nothing to add.
-            if good and runner.run().verdict() is None:
-                record_verdict(study, runner.writer)
-            if good == len(calls):
-                runner.writer.seal()
-            return Day(today, len(calls), good, runner.writer.spend, why_short=runner.why)
+            runner.ask(calls)
+            why = runner.why
+            if not _control_is_down(runner, watch.arm):
+                return _close(study, runner, today, calls, why)
+        # A runner that has stopped stays stopped, so the watched arm gets a new one.
+        with open_run(ledger, "watch", job, plan, clock) as runner:
+            runner.ask([call for call in calls if call.arm == watch.arm])
+            return _close(study, runner, today, calls, why)
+
+
+def _control_is_down(runner: Runner, watched: str) -> bool:
+    """Whether an outage stopped the run while the watched arm's own calls were getting through."""
+    if runner.stopped is not Stop.OUTAGE:
+        return False
+    own = [sample for sample in runner.run().records("sample") if sample["arm"] == watched]
+    return len(answered(own[-1:])) == len(own[-1:])
+
+
+def _close(study: Study, runner: Runner, day: date, calls: Sequence[Call], why_short: str) -> Day:
+    taken = set(map(slot_of, answered(runner.run().records("sample"))))
+    good = sum(call.slot in taken for call in calls)
+    # An hourly catch-up that bought nothing has nothing to add.
+    if good and runner.run().verdict() is None:
+        record_verdict(study, runner.writer)
+    if good == len(calls):
+        runner.writer.seal()
+    return Day(day, len(calls), good, runner.writer.spend, why_short=why_short)
 
 
 def _run_on(runs: Sequence[Run], day: date) -> Run | None:

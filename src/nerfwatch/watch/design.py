@@ -20,7 +20,8 @@ from nerfwatch.stats import design as planning
 from nerfwatch.stats.window import WINDOW_DAYS, Floats
 from nerfwatch.study.lock import Goal, Lock, changed_terms, read_lock, terms_of, watched_arms
 from nerfwatch.study.study import Study
-from nerfwatch.text import money
+from nerfwatch.text import count, money
+from nerfwatch.verdicts.monitor import FEWEST_QUESTIONS
 from nerfwatch.watch.candidates import Candidates, candidates_of
 from nerfwatch.watch.disclosures import weighting
 from nerfwatch.watch.pilot import set_dial
@@ -32,6 +33,7 @@ from nerfwatch.watch.steps import Terms
 _HEADROOM_BUDGETED, _HEADROOM_MEASURED, _HEADROOM_GUESSED = 2, 3, 15
 # The estimate that is shown rounds lengths, and should not come out over the budget.
 _MARGIN = 0.99
+_TOO_FEW = f" With under {FEWEST_QUESTIONS} questions, a watch can never clear a model: add some."
 
 
 @dataclass(frozen=True)
@@ -69,14 +71,17 @@ class Design:
         slowest, fastest = min(lock.rates.values()), max(lock.rates.values())
         each = f"{slowest:g}" + (f" to {fastest:g}" if fastest > slowest else "")
         fresh, basis = self.candidates.fresh, "the worst case, pass rates of 50%"
-        if fresh:
+        if fresh and not fresh.scored.any():
+            basis = "a guess, since calibration found no question that it sometimes misses"
+        elif fresh:
             basis = f"fresh pass rates for {np.count_nonzero(fresh.scored)} questions"
             basis += "" if fresh.scored.all() else " and a guess for the rest"
         return [
             self.candidates.origin,
-            f"The panel has {len(self.panel)} questions and takes {sum(lock.rates.values()):g} "
-            f"samples a day, {each} of each."
-            + (f" The control arm is asked {control} of them once a day." if control else ""),
+            f"The panel has {count(len(self.panel), 'question')} and takes "
+            f"{sum(lock.rates.values()):g} samples a day, {each} of each."
+            + (f" The control arm is asked {control} of them once a day." if control else "")
+            + (_TOO_FEW if len(self.panel) < FEWEST_QUESTIONS else ""),
             *weighting(lock.weights),
             f"A week should cost about {words(self.weekly)}"
             + ("" if self.measured else ", on a guess at how long replies are")

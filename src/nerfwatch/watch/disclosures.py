@@ -6,6 +6,7 @@ from nerfwatch.ledger.chain import Record
 from nerfwatch.ledger.notes import standing
 from nerfwatch.ledger.store import Run
 from nerfwatch.study.lock import REGISTRATION, Lock
+from nerfwatch.text import count, listed
 
 AGAIN = "(the same again)"  # The A/A arm's name.
 _MOST_NAMED = 10
@@ -17,7 +18,7 @@ def registration_of(lock: Lock | None, problem: str | None, runs: Sequence[Run])
     first = next((run.header["time"] for run in standing(runs, "watch")), lock.time)
     return [
         f"{REGISTRATION} was {'written' if lock.time <= first else 'amended'} on {lock.time[:10]}, "
-        f"for a panel of {len(lock.rates)} questions with SHA-256 {lock.panel[:12]}.",
+        f"for a panel of {count(len(lock.rates), 'question')} with SHA-256 {lock.panel[:12]}.",
         *weighting(lock.weights),
     ]
 
@@ -47,13 +48,23 @@ def validation_of(runs: Sequence[Run], lock: Lock | None) -> tuple[list[str], li
     for run, check in {check["arm"]: (run, check) for run, check in checks}.values():
         alike = [bool(each["detected_by"]) for _, each in checks if each["arm"] == check["arm"]]
         aside = f" This was try {len(alike)}, and others differed." if len(set(alike)) > 1 else ""
-        if lock and run.header["questions"] not in (lock.panel, lock.drawn_from):
-            aside += " That was on another panel."
+        if lock and not validates(run, lock):
+            aside += " That was on another panel, or with other settings."
         found.append(check_sentence(check) + aside)
         blind += blind_spots(check)
     if all(check["arm"] == AGAIN for _, check in checks):
         blind.append("No known change has been tried on the panel, only the A/A check.")
     return found, blind
+
+
+def validates(run: Run, lock: Lock) -> bool:
+    """Whether a validation was of the locked panel, watched arm and grading."""
+    then, names = (
+        run.header.get("terms", lock.terms),
+        ("grading", f"arm {run.header['compared'][0]}"),
+    )
+    alike = all(then.get(name) == lock.terms.get(name) for name in names)
+    return alike and run.header["questions"] in (lock.panel, lock.drawn_from)
 
 
 def check_sentence(check: Record) -> str:
@@ -90,20 +101,19 @@ def audit_sentences(audit: Record) -> list[str]:
     suspect, judge = audit["suspect_keys"], audit.get("judge")
     found = [
         f"The audit of {audit['time'][:10]} found {len(suspect)} of {audit['questions']} keys "
-        f"suspect (the model keeps giving one other answer){listed(suspect)}."
+        f"suspect (the model keeps giving one other answer){namely(suspect)}."
     ]
     if audit["unchecked"]:
         found[0] += f" {audit['unchecked']} questions had too few samples to tell."
     if judge:
         found.append(
             f"The judge {judge} called {len(audit['ambiguous'])} of {audit['judged']} questions "
-            f"ambiguous or wrongly keyed{listed(audit['ambiguous'])}. These are model-labelled."
+            f"ambiguous or wrongly keyed{namely(audit['ambiguous'])}. These are model-labelled."
         )
     if audit.get("conflict_of_interest"):
         found.append("Conflict of interest: the judge is of the watched model's family.")
     return found
 
 
-def listed(ids: Sequence[str]) -> str:
-    more = f" and {len(ids) - _MOST_NAMED} more" if len(ids) > _MOST_NAMED else ""
-    return f": {', '.join(ids[:_MOST_NAMED])}{more}" if ids else ""
+def namely(ids: Sequence[str]) -> str:
+    return f": {listed(ids, _MOST_NAMED)}" if ids else ""

@@ -20,6 +20,7 @@ from nerfwatch.study.history import git
 from nerfwatch.study.lock import LOCK, REGISTRATION, Lock, locked_panel, watched_arms
 from nerfwatch.study.study import Study
 from nerfwatch.text import money
+from nerfwatch.watch.disclosures import validates
 from nerfwatch.watch.plan import calls_on
 
 
@@ -56,11 +57,10 @@ def _pin(arm: Arm) -> str:
 
 
 def _validation(runs: Sequence[Run], lock: Lock) -> Check:
-    panels = (lock.panel, lock.drawn_from)
-    own = [run for run in standing(runs, "validate") if run.header["questions"] in panels]
+    own = [run for run in standing(runs, "validate") if validates(run, lock)]
     verdicts = [stored["verdict"] for run in own if (stored := run.verdict())]
     details = {
-        None: "This panel has not been validated. Run: nerfwatch validate",
+        None: "The study as locked has not been validated. Run: nerfwatch validate",
         "failed": "The A/A check failed, as up to 3 in 100 do by chance. Run: nerfwatch validate",
         "limited": "The A/A check passed. The panel has blind spots, which every report lists.",
         "passed": "The A/A check passed, and each known change was detected.",

@@ -8,15 +8,20 @@ from typing import Any
 
 import polars as pl
 
+from nerfwatch.errors import NerfwatchError
 from nerfwatch.ledger.chain import Record, portable
 from nerfwatch.ledger.notes import Deviation, deviations, standing, watch_runs
 from nerfwatch.ledger.results import read_many
 from nerfwatch.ledger.samples import samples_of
 from nerfwatch.ledger.store import Run
+from nerfwatch.ledger.tidy import Outcome
 from nerfwatch.ledger.writer import RunWriter
-from nerfwatch.study.lock import broken_record, read_lock
+from nerfwatch.sampling.job import JUDGE
+from nerfwatch.study.lock import Lock, broken_record, read_lock
 from nerfwatch.study.study import Study
+from nerfwatch.text import count
 from nerfwatch.verdicts.monitor import Status, monitor
+from nerfwatch.verdicts.monitor_days import MOST_UNSCORED
 from nerfwatch.watch import disclosures
 
 # Today's run may be yet to come, and one missed day is no stopped study.
@@ -27,7 +32,7 @@ _STORED = ("verdict", "alarm_run", "began", "samples", "log_evidence", "accuracy
 @dataclass(frozen=True)
 class StudyStatus:
     status: Status | None  # None until the current baseline has a sample.
-    # Since the last run that got a reply from the arm, or with no samples since the baseline began.
+    # Since the last run that got at least half its replies, or else since the baseline began.
     days_since_run: int | None
     deviations: list[Deviation]
     samples: pl.DataFrame = field(compare=False)
@@ -36,6 +41,7 @@ class StudyStatus:
     validation: list[str] = field(default_factory=list)
     blind_spots: list[str] = field(default_factory=list)  # What validation could not detect.
     audit: list[str] = field(default_factory=list)
+    locked: bool = True
 
     @property
     def verdict(self) -> str:
@@ -53,25 +59,61 @@ class StudyStatus:
 
 
 def study_status(study: Study, today: date, arm: str | None = None) -> StudyStatus:
-    watch, runs, lock = study.watch, study.ledger.runs(), read_lock(study)
-    samples = samples_of(watch_runs(runs), runs)
+    runs, lock = study.ledger.runs(), read_lock(study)
+    samples, arms = samples_of(watch_runs(runs), runs), _arms(study, runs)
+    if arm not in (None, *arms):
+        raise NerfwatchError(f'The watch has no arm "{arm}". Choose from: {", ".join(arms)}.')
     registration = disclosures.registration_of(lock, broken_record(study, lock, runs), runs)
     validation, blind_spots = disclosures.validation_of(runs, lock)
     audit = next((run.header for run in reversed(standing(runs, "audit"))), None)
     audited = disclosures.audit_sentences(audit) if audit else []
-    if len(samples.filter(arm=watch.arm)):
-        settings = _settings(study, samples["arm"].unique().to_list(), arm)
-        status: Status | None = monitor(samples, **settings)
-        own = samples.filter(arm=settings["arm"])
-        last = own.filter(own["outcome"] != "error")["run"].max() or own["run"].min()
+    status, last = None, _baseline_began(runs)
+    if settings := _settings(samples, arms, lock, arm):
+        status = monitor(samples, **settings)
+        own = samples.filter(arm=status.arm)
+        last = _last_usable_run(own, _planned(lock, status.arm == arms[0]))
         audited += _without_flagged(audit, samples, settings) if audit else []
-    else:
-        begun = [r.header["time"] for r in runs if r.kind == "lock" or r.header.get("new_baseline")]
-        status, last = None, date.fromisoformat(begun[-1][:10]) if begun else None
-    idle = (today - last).days if isinstance(last, date) else None
     return StudyStatus(
-        status, idle, deviations(runs), samples, registration, validation, blind_spots, audited
+        status=status,
+        days_since_run=(today - last).days if last else None,
+        deviations=deviations(runs),
+        samples=samples,
+        registration=registration,
+        validation=validation,
+        blind_spots=blind_spots,
+        audit=audited,
+        locked=lock is not None,
     )
+
+
+def _arms(study: Study, runs: Sequence[Run]) -> list[str]:
+    """The watched arm, then any control.
+
+    The ledger's word stands over the configuration's, or an edit could make an alarm vanish.
+    """
+    configured, days = [study.watch.arm, study.watch.control], watch_runs(runs)
+    names = days[-1].header["arms"] if days else configured
+    return [name for name in names if name not in (None, JUDGE)]
+
+
+def _baseline_began(runs: Sequence[Run]) -> date | None:
+    begun = [r.header["time"] for r in runs if r.kind == "lock" or r.header.get("new_baseline")]
+    return date.fromisoformat(begun[-1][:10]) if begun else None
+
+
+def _planned(lock: Lock | None, watched: bool) -> float:
+    """The samples that a run takes of the watched arm, or of the control."""
+    if lock is None:
+        return 0
+    return sum(lock.rates.values()) if watched else len(lock.control_questions)
+
+
+def _last_usable_run(samples: pl.DataFrame, planned: float) -> date:
+    """Runs that a cap or an outage cuts to a few replies must not keep a watch looking alive."""
+    replies = samples.filter(pl.col("outcome") != Outcome.ERROR)["run"].value_counts()
+    usable = replies.filter(pl.col("count") >= (1 - MOST_UNSCORED) * planned)
+    last: date = max(usable["run"]) if len(usable) else samples["run"].sort()[0]
+    return last
 
 
 def _without_flagged(audit: Record, samples: pl.DataFrame, settings: Record) -> list[str]:
@@ -85,7 +127,8 @@ def _without_flagged(audit: Record, samples: pl.DataFrame, settings: Record) -> 
     status = monitor(rest, **settings | {"control": control})
     change = status.accuracy_change
     size = f", with {disclosures.change_in_points(**asdict(change))}" if change else ""
-    return [f"Without the {len(flagged)} flagged questions the verdict is {status.verdict}{size}."]
+    without = count(len(flagged), "flagged question")
+    return [f"Without the {without} the verdict is {status.verdict}{size}."]
 
 
 def files_status(paths: Sequence[Path], arm: str | None, control: str | None) -> StudyStatus:
@@ -97,8 +140,7 @@ def record_verdict(study: Study, writer: RunWriter) -> None:
     """Store the verdict as it stands after a day's run, for `reproduce` to check."""
     runs = study.ledger.runs()
     samples = samples_of(watch_runs(runs), runs)
-    if len(samples.filter(arm=study.watch.arm)):
-        settings = _settings(study, samples["arm"].unique().to_list(), None)
+    if settings := _settings(samples, _arms(study, runs), read_lock(study)):
         inputs = {"settings": settings, "through": runs[-1].id}
         writer.append("verdict", _summary(monitor(samples, **settings)) | inputs)
 
@@ -115,10 +157,14 @@ def _summary(status: Status) -> dict[str, Any]:
     return {name: portable(value) for name, value in asdict(status).items() if name in _STORED}
 
 
-def _settings(study: Study, sampled: Sequence[str], arm: str | None) -> dict[str, Any]:
-    watch = study.watch
-    with_control = arm in (None, watch.arm) and watch.control in sampled
-    lock = read_lock(study)
+def _settings(
+    samples: pl.DataFrame, arms: Sequence[str], lock: Lock | None, arm: str | None = None
+) -> Record | None:
+    """The arguments for `monitor`, or None if the arm has no samples."""
+    watched, *controls = arms
+    arm, sampled = arm or watched, samples["arm"].unique().to_list()
+    if arm not in sampled:
+        return None
+    control = next((name for name in controls if arm == watched and name in sampled), None)
     weights = lock.weights if lock and len(set(lock.weights.values())) > 1 else None
-    control = watch.control if with_control else None
-    return {"arm": arm or watch.arm, "control": control, "weights": weights}
+    return {"arm": arm, "control": control, "weights": weights}

@@ -1,6 +1,5 @@
 """`validate`: can the panel see changes that are known to be there, and none that are not?"""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import get_args
@@ -11,14 +10,18 @@ from nerfwatch.errors import NerfwatchError
 from nerfwatch.ledger.chain import Record
 from nerfwatch.ledger.samples import samples_of
 from nerfwatch.ledger.store import Run
+from nerfwatch.ledger.tidy import Outcome, tidy
 from nerfwatch.providers.arm import Arm, Effort
 from nerfwatch.sampling.job import Call, Job, shuffled
 from nerfwatch.sampling.opening import open_run
+from nerfwatch.sampling.runner import Runner
+from nerfwatch.stats.contrast import Z, as_ratio
 from nerfwatch.stats.window import CRITICAL_Z, MOST_FAILED, paired_difference
 from nerfwatch.study.config import updated
-from nerfwatch.study.lock import watched_arms
+from nerfwatch.study.lock import terms_of, watched_arms
 from nerfwatch.study.study import Study
 from nerfwatch.verdicts.compare import compare
+from nerfwatch.verdicts.monitor_days import MOST_UNSCORED
 from nerfwatch.watch.disclosures import AGAIN
 from nerfwatch.watch.locking import panel_to_be
 from nerfwatch.watch.steps import Terms, answered, unfinished
@@ -53,16 +56,28 @@ def validate(
         for arm in shuffled(arms, f"{repeat}/{question.id}")
     ]
     job = Job(arms, panel, terms.less(spent).max_spend, study.config.limits, study.judge())
-    plan = {"compared": list(arms), "repeats": repeats}
+    plan = {"compared": list(arms), "repeats": repeats, "terms": terms_of(study)}
     with open_run(study.ledger, "validate", job, plan, terms.clock) as runner:
         runner.announce(calls)
         good = len(answered(runner.ask(calls)))
         if good < len(calls) * (1 if runner.cut_short else 1 - MOST_FAILED):
             raise unfinished("validation", runner)
+        _check_scored(runner)
         result = _result(runner.run())
         runner.writer.append("verdict", result)
         runner.writer.seal()
         return result | {"spend": runner.writer.spend}
+
+
+def _check_scored(runner: Runner) -> None:
+    """With next to nothing scored, no arm would differ, and the A/A check would pass."""
+    shares = _samples(runner.run()).group_by("arm").agg(pl.col("correct").is_null().mean())
+    for arm in shares.filter(pl.col("correct") > MOST_UNSCORED)["arm"].sort(descending=True)[:1]:
+        runner.writer.seal()
+        raise NerfwatchError(
+            f"Most calls to {arm} were refused or rejected, so nothing is validated. Read "
+            f"{runner.writer.ledger.replies_path(runner.writer.id)}, and put the cause right."
+        )
 
 
 def _controls(
@@ -98,13 +113,14 @@ def rederive(runs: Sequence[Run], run: Run, stored: Record) -> bool:
     return bool(_result(run).items() <= stored.items())
 
 
+def _samples(run: Run) -> pl.DataFrame:
+    """As in a watch, a refusal is not a wrong answer."""
+    outcome = pl.col("outcome").replace(Outcome.REFUSED.value, Outcome.REJECTED.value)
+    return tidy(samples_of([run]).with_columns(outcome))
+
+
 def _result(run: Run) -> Record:
-    samples, (watched, *others) = samples_of([run]), run.header["compared"]
-    # As in a watch, a refusal is not a wrong answer.
-    refused = pl.col("outcome") == "refused"
-    samples = samples.with_columns(
-        outcome=pl.when(refused).then(pl.lit("rejected")).otherwise("outcome")
-    )
+    samples, (watched, *others) = _samples(run), run.header["compared"]
     checks = [_check(samples, watched, other) for other in others]
     again, *controls = checks
     seen = bool(controls) and all(check["detected_by"] for check in controls)
@@ -131,13 +147,11 @@ def _check(samples: pl.DataFrame, watched: str, other: str) -> Record:
         "tokens": tokens and abs(tokens.estimate) > CRITICAL_Z * tokens.standard_error + 1e-9,
         "the fingerprint": found.fingerprint.p_value <= _ALPHA,
     }
-    ratio = tokens and {
-        end: round(math.exp(value), 6) for end, value in asdict(tokens.interval(1.96)).items()
-    }
+    ratio = as_ratio(tokens.interval(Z) if tokens else None)
     return {
         "arm": other,
         "accuracy_change": asdict(accuracy),
-        "token_ratio": ratio,
+        "token_ratio": ratio and asdict(ratio),
         "fingerprint_p_value": found.fingerprint.p_value,
         "detected_by": [name for name, moved in signals.items() if moved],
     }

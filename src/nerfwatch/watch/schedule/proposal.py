@@ -12,6 +12,7 @@ from nerfwatch.programs import succeeds
 from nerfwatch.providers.arm import Arm
 from nerfwatch.study.lock import Lock, locked_panel, watched_arms
 from nerfwatch.study.study import Study
+from nerfwatch.text import money
 from nerfwatch.watch import environment
 from nerfwatch.watch.alerts.sending import ALERTS, destinations
 from nerfwatch.watch.encrypted import PANEL, encrypt_panel, key_path
@@ -134,7 +135,7 @@ def _on_github(
 
 
 def _what_it_costs(lock: Lock) -> str:
-    caps = [f"${lock.max_spend:,.2f}"] if lock.max_spend or not lock.plan_tokens else []
+    caps = [money(lock.max_spend)] if lock.max_spend or not lock.plan_tokens else []
     caps += [f"{lock.plan_tokens:,} tokens of the plan"] if lock.plan_tokens else []
     return (
         "The job starts every hour and buys only what the day (UTC) still lacks: at most "
