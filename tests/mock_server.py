@@ -38,6 +38,7 @@ class Answer:
     headers: dict = field(default_factory=dict)
     error_code: str | None = None
     cut: bool = False  # Drop the connection part-way through the body.
+    body: str | None = None  # Sent as it is, in place of the protocol's reply.
     patch: dict = field(default_factory=dict)  # Replaces keys of the JSON reply.
 
 
@@ -100,6 +101,9 @@ class MockServer:
             await asyncio.sleep(answer.delay)
         finally:
             self.in_flight -= 1
+        if answer.body is not None:
+            kind = "text/html" if answer.body.startswith("<") else "application/json"
+            return web.Response(text=answer.body, status=answer.status, content_type=kind)
         if answer.status != 200:
             code = answer.error_code or answer.status
             error = {"type": "error", "error": {"type": "x", "message": answer.text, "code": code}}

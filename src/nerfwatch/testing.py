@@ -16,6 +16,8 @@ def assert_no_regression(baseline: str, *candidates: str, **options: object) -> 
     __tracebackhide__ = True
     words = [baseline, *candidates]
     for name, given in options.items():
+        if given is None:
+            continue
         for value in given if isinstance(given, list) else [given]:
             text = ",".join(map(str, value)) if isinstance(value, tuple) else value
             words.append(f"--{name.strip('_').replace('_', '-')}={text}")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from harness import BAD, GOOD, OTHER, TERMS, everything_written, records, run_files, spawn
-from mock_server import right, wrong
+from mock_server import Answer, right, wrong
 
 import nerfwatch
 
@@ -155,3 +155,66 @@ def test_generated_receipts_hash_the_same_in_any_format(cli):
     shown = cli("questions show printed.jsonl --json").json
     assert len(shown) == 5
     assert {"id", "prompt", "target", "choices"} <= shown[0].keys()
+
+
+@pytest.mark.parametrize(
+    ("answer", "outcome", "words"),
+    [
+        (Answer("ANSWER: $NUMBER$"), "unparsable", "format"),
+        (Answer("", stop="length", reasoning_tokens=10), "cut-off", "token limit"),
+    ],
+)
+def test_a_drop_that_is_not_made_of_wrong_answers_is_named(cli, server, answer, outcome, words):
+    server.script = lambda asked: answer if asked.model == "other" else right(asked)
+    result = cli(f"compare {GOOD} {OTHER} {TERMS}")
+    assert result.code == 1
+    assert words in " ".join(result.out.split())
+    assert records("verdict")[0]["results"][0]["drop_made_of"] == outcome
+
+
+def test_a_key_that_its_grader_cannot_accept_is_refused_before_any_call(cli, server):
+    Path("questions.csv").write_text(
+        "id,question,answer\nq1,What is 1 + 1?,a pair or so\n", encoding="utf-8"
+    )
+    assert cli(f"compare {GOOD} {OTHER} {TERMS}").refused("q1", "not one number")
+    assert not server.asked
+
+
+def test_a_folder_of_logs_is_read_and_never_taken_for_the_study_around_it(cli, server):
+    cli(f"compare {GOOD} {BAD} {TERMS} --rule fixed")
+    Path(".nerfwatch/logs").mkdir()
+    assert cli(f"compare {GOOD} {BAD} --from .nerfwatch/logs").refused("holds no samples")
+    cli("export .nerfwatch/logs/run.eval")
+    for folder in ("logs", "ledger"):
+        assert cli(f"compare {GOOD} {BAD} --from .nerfwatch/{folder}").code == 1
+
+
+def test_a_result_file_that_lacks_its_option_is_named(cli):
+    for name in "ab":
+        Path(f"{name}.csv").write_text(f"item,arm,run,correct\nq1,{name},1,1\n", encoding="utf-8")
+    assert cli("compare a.csv b.csv").refused("--from")
+    assert cli("compare a b --from a.csv b.csv").refused("Name one of")
+    assert cli("compare a.csv b.csv --from a.csv b.csv").refused("--from once for each")
+
+
+def test_a_slip_in_an_option_is_named_before_any_call(cli, server):
+    terms = "--questions questions.csv --grader number"
+    assert cli(f"compare gpt-5 gpt-5-mini {terms}").refused("PROVIDER/MODEL")
+    assert cli(f"compare {GOOD} {OTHER} {terms} --price 1e308,1").refused("--price")
+    assert cli(f"compare {GOOD} {OTHER} {TERMS} --stored questions.csv").refused("stored baseline")
+    address = server.url.removeprefix("http://")
+    assert cli(f"compare {GOOD} {OTHER} {TERMS} --base-url {address}").refused("not a URL")
+    assert not server.asked
+
+
+def test_an_empty_file_gives_one_line_from_the_real_command(cli):
+    write("questions.csv", "")
+    _, err = spawn(f"compare {GOOD} {OTHER} {TERMS}").communicate()
+    assert err.splitlines() == [
+        "questions.csv: the file is empty. Check the path, or save it again."
+    ]
+
+
+def test_a_stored_baseline_reads_as_samples(cli, server):
+    assert cli(f"baseline {GOOD} {TERMS} --stored kept.jsonl --json").json["spend"] > 0
+    assert len(nerfwatch.read_samples("kept.jsonl")) == 80

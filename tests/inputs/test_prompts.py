@@ -43,7 +43,7 @@ def test_a_template_cannot_reach_the_answer(file, name):
 def test_choices_and_the_instruction_follow_the_question():
     history = (Message("user", "Hi"), Message("assistant", "Hello"))
     [question] = with_graders([Question("1", "Which?", "B", ("x", "y"), history=history)], None)
-    asked = f"Which?\n\nA) x\nB) y\n\n{instruction('choice', ('x', 'y'))}"
+    asked = f"Which?\n\nA) x\nB) y\n\n{instruction('choice')}"
     assert render(question, system="S") == (
         Message("system", "S"),
         *history,

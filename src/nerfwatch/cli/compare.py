@@ -1,5 +1,6 @@
 """`compare`, `estimate` and `baseline`."""
 
+import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -79,8 +80,8 @@ def compare(
         raise NerfwatchError("Name one arm and a file: nerfwatch baseline ARM --stored FILE")
     if command != "baseline" and not names[1:]:
         raise NerfwatchError("Name a baseline and at least one candidate.")
-    if sources and command != "compare":
-        raise NerfwatchError("--from calls no model, and goes with compare alone.")
+    if sources and (command != "compare" or stored):
+        raise NerfwatchError("--from calls no model. It goes with compare alone, without --stored.")
     fallback, own_prices = o.split_prices(prices, len(names))
     limits = {"timeout": timeout, "max_cost": max_cost, "max_latency": max_latency}
     rules = {"rule": rule, "max_drop": max_drop, "max_cost_increase": max_cost_increase}
@@ -98,6 +99,9 @@ def compare(
 
         gate = gate_of_files(study.config.compare, sources, names)
         raise typer.Exit(show_gate(gate, as_json, markdown, junit))
+
+    if not study.config.questions and all(map(os.path.isfile, names)):
+        raise NerfwatchError("To compare result files, also give each with --from FILE.")
 
     def side(prompt: Path | None, system: Path | None, level: Any, url: Any, files: Any) -> Any:
         texts = {"prompt": prompt and read_prompt(prompt), "system": system and read_prompt(system)}
@@ -120,7 +124,10 @@ def compare(
         _show_estimate(estimate_comparison(study, arms, utc_now()), as_json)
     elif command == "baseline" and stored:
         run = store_baseline(study, arms, stored)
-        show(f"Stored in {stored} for {money(run.spend)}. Commit it, and compare with --stored.")
+        if as_json:
+            show_json({"stored": str(stored), "spend": run.spend})
+        else:
+            show(f"Stored in {stored} for {money(run.spend)}. Commit it for compare --stored.")
     else:
         raise typer.Exit(show_gate(run_comparison(study, arms, stored), as_json, markdown, junit))
 

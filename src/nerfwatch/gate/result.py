@@ -71,6 +71,11 @@ def gate_of(run: Run, runs: Sequence[Run]) -> Gate:
     assert stored is not None
     samples = samples_of([run], runs)
     notes = _baseline_notes(run, samples)
+    if uncounted := len(samples.filter(pl.col("run") >= 1, pl.col("cost").is_null())):
+        notes.append(
+            f"No usage came with {count(uncounted, 'call')}. The spend counts each at its worst "
+            "case, and the cost rule leaves it out."
+        )
     if why := stored.get("why_short"):
         notes.append(f"{why} The same command resumes, with a higher --max-spend if need be.")
     return Gate(results_of(run, samples, stored["capped"]), samples, run, notes, deviations(runs))

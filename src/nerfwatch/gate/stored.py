@@ -43,9 +43,9 @@ def store_baseline(study: Study, arm: Mapping[str, Arm], path: Path, clock: Cloc
 
 
 def read_baseline(path: Path) -> Run:
-    run = read_run(path)
-    if run.kind != "baseline" or not run.sealed:
-        raise NerfwatchError(f"{path} is not a whole stored baseline. {_AGAIN}")
+    run = read_run(path) if is_run_file(path) else None
+    if run is None or run.kind != "baseline" or not run.sealed:
+        raise NerfwatchError(f"{path} is missing, or not a whole stored baseline. {_AGAIN}")
     return run
 
 

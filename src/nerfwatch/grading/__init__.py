@@ -77,7 +77,7 @@ def check_key(target: object, grader: str, choices: Sequence[str] | None = None)
                 text.refuse_key(key, f"fails the {grader} grader even as a reply. Simplify it.")
 
 
-def instruction(grader: str, choices: Sequence[str] | None = None) -> str:
+def instruction(grader: str) -> str:
     """The line that tells a model how to give its answer, or "" where none is needed."""
     return _INSTRUCTIONS.get(grader, "")
 

@@ -1,5 +1,6 @@
 """Which samples a user means by A and B, among the result files that they named."""
 
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -57,6 +58,8 @@ def _pick(parts: Sequence[Part], name: str) -> list[Part]:
     prompts = [_one_prompt(part, number) for part in _pick(parts, arm)] if arm else []
     if prompts and all(part.samples.height for part in prompts):
         return prompts
+    if os.path.isfile(name):  # noqa: PTH113 (Path's own raises on a name that is too long)
+        raise NerfwatchError(f"{name} was not read. Give --from once for each file.")
     raise NerfwatchError(f'There is no arm "{name}" in the files. Name one of: {_listed(parts)}.')
 
 

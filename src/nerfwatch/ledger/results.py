@@ -10,7 +10,7 @@ import polars as pl
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.ledger.export import unescaped
 from nerfwatch.ledger.peers import inspect_logs, lm_eval, promptfoo
-from nerfwatch.ledger.samples import own_samples
+from nerfwatch.ledger.samples import ledger_at, own_samples
 from nerfwatch.ledger.tidy import REQUIRED, find_columns, tidy
 from nerfwatch.tables import Table, check_file, read_flat_json, read_table
 
@@ -26,8 +26,19 @@ class Part:
 
 
 def read_samples(path: str | Path) -> pl.DataFrame:
-    """The samples in a study, a run's file, a table, or a log of Inspect, promptfoo or lm-eval."""
-    return _read(Path(path))[0]
+    """The samples in a study, a run's file, a table, or logs of Inspect, promptfoo or lm-eval."""
+    return read_many([path])
+
+
+def _files(path: Path) -> list[Path]:
+    """The logs that Inspect or lm-eval left in a folder that is no study, or else `path` itself."""
+    if not path.is_dir() or ledger_at(path):
+        return [path]
+    files = (file for file in sorted(path.rglob("*.*")) if file.is_file())
+    logs = [file for file in files if file.match("samples_*.jsonl") or inspect_logs.is_log(file)]
+    if not logs:
+        raise NerfwatchError(f"{path} holds no samples. Name a study or a result file.")
+    return logs
 
 
 def _read(path: Path) -> tuple[pl.DataFrame, bool]:
@@ -84,15 +95,15 @@ def read_many(paths: Iterable[str | Path]) -> pl.DataFrame:
 
     Logs in which one model answers the same questions become arms named after their files.
     """
-    paths = list(paths)
-    if len(paths) == 1:
-        return read_samples(paths[0])
-    return joined(_with_distinct_arms(read_parts(paths)))
+    files = [file for path in paths for file in _files(Path(path))]
+    if len(files) == 1:
+        return _read(files[0])[0]
+    return joined(_with_distinct_arms(read_parts(files)))
 
 
 def read_parts(paths: Iterable[str | Path]) -> list[Part]:
     # A file that was named twice must not count as twice the evidence.
-    distinct = {Path(path).resolve(): Path(path) for path in paths}
+    distinct = {file.resolve(): file for path in paths for file in _files(Path(path))}
     if not distinct:
         raise NerfwatchError("No result file was given. Name one with --from.")
     parts = []

@@ -24,14 +24,22 @@ _FIELDS = {name: kind for name, kind in COLUMNS.items() if name not in ("run", "
 }
 
 
+def ledger_at(folder: Path) -> Ledger | None:
+    """The ledger of a study, or of any folder that `compare` ran in, or the folder itself."""
+    for ledger in map(Ledger, [folder, folder / ".nerfwatch", folder.resolve().parent]):
+        is_own = ledger.folder.resolve().is_relative_to(folder.resolve())
+        if is_own and any(ledger.folder.glob("*.jsonl")):
+            return ledger
+    return None
+
+
 def own_samples(path: Path) -> pl.DataFrame | None:
-    """The samples at `path` if it is a run's file or a folder, and otherwise None.
+    """The samples at `path` if it is a run's file or a study's folder, and otherwise None.
 
     A folder gives its watch since the latest baseline, or else its latest comparison.
     """
-    if path.is_dir():
-        homes = [path, path / ".nerfwatch", path.resolve().parent]
-        runs = next((runs for home in homes if (runs := Ledger(home).runs())), [])
+    if path.is_dir() and (ledger := ledger_at(path)):
+        runs = ledger.runs()
         chosen = watch_runs(runs) or standing(runs, "compare")[-1:]
         if not chosen:
             raise NerfwatchError(f"{path} holds no samples. Name a study or a result file.")
@@ -75,7 +83,7 @@ def _batches(runs: Sequence[Run]) -> Iterator[list[Run]]:
 def _samples(runs: Sequence[Run], notes: Sequence[Run]) -> pl.DataFrame:
     arms = pl.DataFrame(
         {
-            "of": run.id,
+            "of": run.header["id"],  # A stored baseline's file has a name of its own.
             "arm": name,
             "day": run.header.get("day"),
             "harness": f"{arm['harness']}-{grader_version(run, notes)}",

@@ -4,10 +4,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from nerfwatch.errors import NerfwatchError
+
 # Room for a reasoning model to think, and within the output limit of current hosted models.
 DEFAULT_MAX_TOKENS = 16_000
 
-Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Dollars = Annotated[float, Field(ge=0, le=1e9, allow_inf_nan=False)]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
@@ -20,7 +22,7 @@ class Arm(BaseModel):
     effort: Effort | None = None
     temperature: float | None = Field(default=None, ge=0, le=2)
     top_p: float | None = Field(default=None, gt=0, le=1)
-    max_tokens: int = Field(default=DEFAULT_MAX_TOKENS, gt=0)
+    max_tokens: int = Field(default=DEFAULT_MAX_TOKENS, gt=0, le=10**9)
     base_url: str | None = None
     api_key_env: str | None = None
     price: tuple[Dollars, Dollars] | None = None
@@ -46,6 +48,13 @@ class Arm(BaseModel):
     @property
     def on_subscription(self) -> bool:
         return self.paid_by == "subscription"
+
+    def check_name(self) -> None:
+        if not self.model_id:
+            raise NerfwatchError(
+                f'"{self.model}" is neither an arm of this study nor a model. Write a model as '
+                "PROVIDER/MODEL, such as anthropic/claude-opus-5-5 or openai-api/SERVICE/MODEL."
+            )
 
     def settings(self) -> dict[str, Any]:
         """All that decides what is sent. A new price or key does not make a new arm."""

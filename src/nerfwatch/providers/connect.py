@@ -19,11 +19,7 @@ _OWN_SETTINGS = {
 
 async def connect(arm: Arm, chats: Iterable[Chat] = ()) -> Provider:
     """The arm's provider, checked as far as it can be without spending."""
-    if not arm.model_id:
-        raise NerfwatchError(
-            f'"{arm.model}" is neither an arm of this study nor a model. Write a model as '
-            "PROVIDER/MODEL, such as anthropic/claude-opus-5-5 or openai-api/SERVICE/MODEL."
-        )
+    arm.check_name()
     for name, owners in _OWN_SETTINGS.items():
         if getattr(arm, name) and arm.provider not in owners:
             raise NerfwatchError(f"{arm.model} has no use for the setting {name}. Remove it.")

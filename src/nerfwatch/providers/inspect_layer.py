@@ -55,8 +55,6 @@ class InspectModel:
         self._api = _open(arm)
         self._http = requests.install_gate(self._api)
         self._context: str | None = None
-        if arm.provider == "anthropic":
-            _tolerate_missing_usage(self._api)
 
     async def check(self) -> None:
         """Build the request without sending it, and refuse a setting that is not in it."""
@@ -91,7 +89,10 @@ class InspectModel:
             except Exception as error:
                 if attempt.blocked:
                     return Reply("", "unknown", rejection="several turns")
-                raise classify(error, self._arm.model, chat) from error
+                raise classify(error, attempt, self._arm.model, chat) from error
+        # Some errors are refusals or a prompt that is too long, which Inspect has told apart.
+        if attempt.error and (output.empty or output.stop_reason not in _STOP_REASONS):
+            raise classify(None, attempt, self._arm.model, chat)
         return replace(_reply(output), context=self._context)
 
     async def close(self) -> None:
@@ -114,7 +115,12 @@ class InspectModel:
             except Exception as error:
                 if not attempt.requests:
                     raise _unusable(self._arm, error) from error
-        return attempt.requests[0].url.host, json.loads(attempt.requests[0].content)
+        request = attempt.requests[0]
+        if request.url.scheme not in ("http", "https"):
+            raise NerfwatchError(
+                f"{self._arm.model}: the endpoint is not a URL. Start it with https:// or http://."
+            )
+        return request.url.host, json.loads(request.content)
 
 
 def _open(arm: Arm) -> ModelAPI:
@@ -139,21 +145,6 @@ def _open(arm: Arm) -> ModelAPI:
         raise _unusable(arm, error) from error
 
 
-def _tolerate_missing_usage(api: Any) -> None:
-    """Inspect would fail on a reply with no usage, as some gateways send, and so lose it."""
-    from anthropic.types import Usage as Counts
-
-    create = api.client.messages.create
-
-    async def create_with_usage(**request: Any) -> Any:
-        message = await create(**request)
-        if getattr(message, "usage", True) is None:
-            message.usage = Counts(input_tokens=0, output_tokens=0)
-        return message
-
-    api.client.messages.create = create_with_usage
-
-
 def _unusable(arm: Arm, error: Exception) -> NerfwatchError:
     cause = " ".join(re.sub(r"\[/?(bold|blue)\]|ERROR:", "", str(error)).split())
     return NerfwatchError(f"Cannot use {arm.model}: {cause}")
@@ -168,12 +159,13 @@ def _values(value: Any) -> Iterator[object]:
 
 
 def _reply(output: ModelOutput) -> Reply:
-    if output.empty:
-        raise CallFailed("broken reply", retry=True, billed=True, detail="It holds no choice.")
+    if output.empty or (output.stop_reason == "unknown" and not output.completion):
+        raise CallFailed("broken reply", retry=True, billed=True, detail="It holds no answer.")
     details = output.choices[0].stop_details
     # Inspect turns an HTTP 400 for length or policy into an output, under the requested name.
     if output.usage is None and output.stop_reason == "model_length":
-        raise CallFailed("prompt too long", retry=False, billed=False)
+        advice = "The prompt and max_tokens together must fit the model's context."
+        raise CallFailed("prompt too long", retry=False, billed=False, detail=advice)
     if output.usage is None and output.stop_reason == "content_filter":
         return Reply("", "refusal", usage=Usage(0, 0) if output._rejection else None)
     refused = details is not None and details.type == "refusal"
@@ -183,13 +175,13 @@ def _reply(output: ModelOutput) -> Reply:
 
 def _usage(output: ModelOutput) -> Usage | None:
     counts = output.usage
-    # Some servers send zeros where they did not count.
-    if counts is None or not (counts.input_tokens or counts.output_tokens):
+    if counts is None:
         return None
     cached, written = counts.input_tokens_cache_read or 0, counts.input_tokens_cache_write or 0
     whole_input = counts.input_tokens + cached + written
-    # A few compatible servers leave reasoning out of the output count, but not out of the total.
-    whole_output = counts.output_tokens
-    if counts.total_tokens == whole_input + whole_output + (counts.reasoning_tokens or 0):
-        whole_output += counts.reasoning_tokens or 0
+    # Some compatible servers leave reasoning out of the output count, but not out of the total.
+    whole_output = max(counts.output_tokens, counts.total_tokens - whole_input)
+    # Others send zeros where they did not count.
+    if not whole_input or (output.completion and not whole_output):
+        return None
     return Usage(whole_input, whole_output, counts.reasoning_tokens, cached, written)

@@ -49,6 +49,7 @@ def price_of(arm: Arm, now: datetime) -> Price:
         return Price(*arm.price, cached=arm.price[0], cache_write=arm.price[0])
     if price := list_price(arm, now):
         return price
+    arm.check_name()
     raise NerfwatchError(
         f"No price is known for {arm.model}, so the spend cap could not hold. Pass --price IN,OUT "
         "in USD per million tokens (0,0 if it is free), or set price = [IN, OUT] on the arm."

@@ -49,9 +49,16 @@ class Command:
         text = question if isinstance(question, str) else json.dumps(question)
         process = await _start(self._arm, self._words, stderr=PIPE)
         try:
-            out, err = await process.communicate(text.encode(errors="replace"))
+            assert process.stdin
+            process.stdin.write(text.encode(errors="replace"))
+            process.stdin.close()
+            streams = (process.stdout, process.stderr)
+            out, err = await asyncio.gather(*(_output(process, stream) for stream in streams))
+            await process.wait()
         finally:
             await _end(process)
+        if out is None or err is None:
+            raise CallFailed("too much output", retry=False, billed=True)
         if process.returncode:
             # Its standard error may quote the question, and CI logs are often public.
             raise CallFailed(f"exit status {process.returncode}", retry=False, billed=True)
@@ -151,6 +158,17 @@ async def _start(arm: Arm, words: list[str], stderr: int | None) -> asyncio.subp
         raise NerfwatchError(f"{arm.model} cannot start: {error.strerror}. Correct it.") from None
 
 
+async def _output(process: asyncio.subprocess.Process, stream: Any) -> bytes | None:
+    """All that a stream holds, or None if the program had to be killed for printing on and on."""
+    try:
+        await stream.readexactly(_LONGEST_REPLY)
+    except asyncio.IncompleteReadError as ended:
+        return ended.partial
+    _kill(process)
+    await stream.read()
+    return None
+
+
 async def _answer(worker: asyncio.subprocess.Process) -> Any:
     assert worker.stdout
     try:
@@ -159,8 +177,13 @@ async def _answer(worker: asyncio.subprocess.Process) -> Any:
         raise CallFailed("the program ended", retry=False, billed=True) from None
 
 
-async def _end(process: asyncio.subprocess.Process) -> None:
+def _kill(process: asyncio.subprocess.Process) -> None:
     if process.returncode is None:
         with suppress(psutil.Error):
             end_tree(psutil.Process(process.pid))
+
+
+async def _end(process: asyncio.subprocess.Process) -> None:
+    if process.returncode is None:
+        _kill(process)
         await process.communicate()

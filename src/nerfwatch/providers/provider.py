@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 Chat = Sequence[tuple[str, str]]  # (role, text), ending with the user's question.
+_MOST_TOKENS = 2**31 - 1  # Larger counts are a server's way of saying -1.
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,12 @@ class Usage:
     reasoning_tokens: int | None = None
     cached_tokens: int = 0
     cache_write_tokens: int = 0
+
+    @property
+    def is_possible(self) -> bool:
+        fresh = self.input_tokens - self.cached_tokens - self.cache_write_tokens
+        counts = (fresh, self.output_tokens, self.cached_tokens, self.cache_write_tokens)
+        return all(0 <= count < _MOST_TOKENS for count in (*counts, self.reasoning_tokens or 0))
 
 
 @dataclass(frozen=True)

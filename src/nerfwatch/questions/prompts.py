@@ -19,7 +19,7 @@ def render(
     options = zip(ascii_uppercase, question.choices, strict=False)
     appendix = (
         "\n".join(f"{letter}) {choice}" for letter, choice in options),
-        grading.instruction(question.grader, question.choices) if question.grader else "",
+        grading.instruction(question.grader) if question.grader else "",
     )
     asked = _paragraphs(question.prompt, *appendix)
     if template:

@@ -5,7 +5,7 @@ import random
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from nerfwatch.errors import NerfwatchError
@@ -89,10 +89,9 @@ class Buyer:
                 say(self._scrub(f"{said}. Counted as an error. {result.detail}"))
                 return Purchase(result, cost, attempt.latency, attempts)
             backoff = _FIRST_WAIT * 2 ** (attempts - 1) * self._jitter.uniform(0.75, 1.25)
-            wait = min(backoff if result.retry_after is None else result.retry_after, _LONGEST_WAIT)
-            say(
-                self._scrub(f"{said}. Retrying in {wait:.1f} s (attempt {attempts + 1} of {most}).")
-            )
+            wait = min(result.retry_after or backoff, _LONGEST_WAIT)
+            again = f"Retrying in {wait:.1f} s (attempt {attempts + 1} of {most})."
+            say(self._scrub(f"{said}. {again} {result.detail if attempts == 1 else ''}".strip()))
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._halted.wait(), wait)
         return None
@@ -132,11 +131,13 @@ class Buyer:
     async def _ask(self, arm: str, chat: Chat) -> Reply | CallFailed:
         try:
             async with asyncio.timeout(self._timeout):
-                return await self._providers[arm].ask(chat)
+                reply = await self._providers[arm].ask(chat)
         except TimeoutError:
             return CallFailed("timed out", retry=True, billed=True)
         except CallFailed as failure:
             return failure
+        # A count below 0 would refund the budget, and leave a ledger that cannot be read.
+        return replace(reply, usage=None) if reply.usage and not reply.usage.is_possible else reply
 
     def _carry_totals(self) -> None:
         committed = self._budget.committed

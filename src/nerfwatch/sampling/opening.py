@@ -71,6 +71,8 @@ def _writer(ledger: Ledger, kind: str, header: Record, clock: Clock) -> RunWrite
 
 def public_settings(arm: Arm) -> Record:
     settings = arm.settings()
+    if arm.provider == "command":  # A shell may have put a key on its command line.
+        settings["model"] = scrubber([arm])(arm.model)
     return settings | {
         name: f"sha256:{content_hash(settings[name])[:16]}"
         for name in _PRIVATE_SETTINGS
@@ -82,7 +84,7 @@ def _header(
     job: Job, plan: Record, providers: Mapping[str, Provider], tariffs: Mapping[str, Tariff]
 ) -> Record:
     arms: dict[str, Record] = {}
-    instructions = sorted({instruction(q.grader or "", q.choices or None) for q in job.questions})
+    instructions = sorted({instruction(q.grader or "") for q in job.questions})
     for name, tariff in tariffs.items():
         sent = public_settings(tariff.arm) | dict(providers[name].harness)
         shaping = {key: value for key, value in sent.items() if key != "model"}

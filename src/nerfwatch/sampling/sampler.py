@@ -72,6 +72,9 @@ class Sampler:
         else:
             facts |= self._facts(call, purchase.result, purchase.latency)
             score = await self._score(call, purchase.result, facts)
+            # The cap counts its worst case, but as a cost that could fail the cost rule.
+            if purchase.cost and not purchase.result.usage:
+                facts["cost"] = None
         if score is None:
             return None
         question = call.question
@@ -112,7 +115,7 @@ class Sampler:
         question = call.question
         if reply.served_model and not reply.rejection:
             self._served.setdefault(call.arm, reply.served_model)
-        cost = facts.get("uncached_cost") or facts["cost"]
+        cost = facts.get("uncached_cost") or 0.0
         if ungraded := screen(reply, self._served.get(call.arm)) or limit_broken(
             question, self.job.limits, cost, facts["latency"]
         ):

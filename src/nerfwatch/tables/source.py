@@ -75,6 +75,7 @@ def read_data(path: Path) -> str:
 def read_text(path: Path) -> str:
     from bs4.dammit import UnicodeDammit
 
+    logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # Ours below name the file.
     # Valid UTF-8 must always be read as such, which statistical detectors do not promise.
     decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"])
     text = decoded.unicode_markup or ""

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from nerfwatch.errors import RunStopped
 from nerfwatch.providers.claudecode.call import Command
 from nerfwatch.providers.claudecode.transcript import Transcript
+from nerfwatch.providers.failures import http_failure
 from nerfwatch.providers.provider import CallFailed, Reply
 
 _STOP_REASONS = {
@@ -64,8 +65,7 @@ def _failure(transcript: Transcript, command: Command) -> CallFailed | RunStoppe
     if result.get("terminal_reason") in ("prompt_too_long", "blocking_limit"):
         return CallFailed("prompt too long", retry=False, billed=False)
     if isinstance(status, int):
-        retry = status in (408, 409, 425, 429) or status >= 500
-        return CallFailed(f"HTTP {status}", retry=retry, billed=status in (408, 504, 524))
+        return http_failure(status)
     if _NEVER_SENT.search(str(result.get("result"))):
         return CallFailed("no connection", retry=True, billed=False)
     return CallFailed("broken reply" if result else "CLI crashed", retry=True, billed=True)
