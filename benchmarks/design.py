@@ -13,9 +13,9 @@ import polars as pl
 
 from nerfwatch import read_samples
 from nerfwatch.stats import design, screening, simulate
+from nerfwatch.stats.arrays import Flags, Floats, Ints
 from nerfwatch.stats.detector.evidence import detect
 from nerfwatch.stats.screening import Tally
-from nerfwatch.stats.window import Floats, Ints
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 PANEL = 78
@@ -38,7 +38,7 @@ class Pool:
     pass_rate: Floats
     length: Floats
     noise: Floats
-    sample: Callable[[Ints], tuple[screening.Flags, Floats]]
+    sample: Callable[[Ints], tuple[Flags, Floats]]
 
     @property
     def information(self) -> Floats:
@@ -60,7 +60,7 @@ def simulated_pool(rng: np.random.Generator) -> Pool:
     rate, level = np.concatenate(rates)[order], np.concatenate(levels)[order]
     noise = simulate.DEFAULT_NOISE * rng.lognormal(0, 0.3, len(rate))
 
-    def sample(asked: Ints) -> tuple[screening.Flags, Floats]:
+    def sample(asked: Ints) -> tuple[Flags, Floats]:
         return rng.random(len(asked)) < rate[asked], rng.lognormal(level[asked], noise[asked])
 
     return Pool(rate, np.exp(level + noise**2 / 2), noise, sample)
@@ -76,7 +76,7 @@ def real_pool(samples: pl.DataFrame, rng: np.random.Generator) -> Pool:
     starts = np.cumsum(sizes) - sizes
     correct, length = (np.concatenate(own[name].to_list()) for name in own.columns[1:])
 
-    def sample(asked: Ints) -> tuple[screening.Flags, Floats]:
+    def sample(asked: Ints) -> tuple[Flags, Floats]:
         drawn = starts[asked] + rng.integers(sizes[asked])
         return correct[drawn], length[drawn]
 

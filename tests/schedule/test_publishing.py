@@ -6,7 +6,7 @@ from harness import run_files
 from mock_server import right
 from schedule.fixtures import QUESTIONS, git, write_program
 
-from nerfwatch.watch.publish import Repository
+from nerfwatch.watch.repository import Repository
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import typer
 from nerfwatch.cli import options as o
 from nerfwatch.cli.options import option
 from nerfwatch.cli.output import FINE, UNDECIDED, show, show_json, show_table
-from nerfwatch.cli.watch import Cap, next_step, terms_of
+from nerfwatch.cli.watch import Cap, next_step, spending_terms
 
 app = typer.Typer()
 
@@ -26,7 +26,7 @@ def calibrate(
     from nerfwatch.watch import calibration
     from nerfwatch.watch.disclosures import namely
 
-    found = calibration.calibrate(o.open_study(), terms_of(max_spend), plain)
+    found = calibration.calibrate(o.open_study(), spending_terms(max_spend), plain)
     if as_json:
         show_json(asdict(found))
         raise typer.Exit(FINE if found.finished else UNDECIDED)
@@ -67,7 +67,7 @@ def validate(
     from nerfwatch.text import money
     from nerfwatch.watch import disclosures, validation
 
-    study, terms = o.open_study(), terms_of(max_spend, prices)
+    study, terms = o.open_study(), spending_terms(max_spend, prices)
     found = validation.validate(study, terms, effort or [], sibling or [], repeats)
     if as_json:
         show_json(found)
@@ -93,7 +93,7 @@ def audit(
     from nerfwatch.watch.disclosures import audit_sentences
 
     study = o.open_study()
-    found = audit(study, terms_of(max_spend, prices), judge)
+    found = audit(study, spending_terms(max_spend, prices), judge)
     if as_json:
         show_json(found)
         return

@@ -41,6 +41,7 @@ def power(
 
 
 def _watch_power(n: int | None, as_json: bool) -> None:
+    from nerfwatch.report.wording import number
     from nerfwatch.stats.simulate import Model
     from nerfwatch.verdicts.monitor_simulated import POWER_DAYS, POWER_START, watch_power
     from nerfwatch.watch.power import panel_model
@@ -63,8 +64,5 @@ def _watch_power(n: int | None, as_json: bool) -> None:
     )
     show_table(
         ["change", "caught", "median days"],
-        (
-            [c.change, f"{c.caught:.0%}", f"{c.median_days or 0:g}" * bool(c.caught)]
-            for c in catches
-        ),
+        ([each.change, f"{each.caught:.0%}", number(each.median_days, "g")] for each in catches),
     )

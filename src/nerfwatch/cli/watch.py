@@ -25,7 +25,7 @@ Points = Annotated[float | None, option("A week's budget in points of a plan's m
 Mde = Annotated[float | None, option("The change in accuracy to see in 10 days.", "POINTS")]
 
 
-def terms_of(max_spend: float | None, prices: list[str] | None = None) -> "Terms":
+def spending_terms(max_spend: float | None, prices: list[str] | None = None) -> "Terms":
     from nerfwatch.study.config import updated
     from nerfwatch.watch.steps import Terms
 
@@ -108,7 +108,7 @@ def design(
 
     budget = {"weekly_tokens": weekly_tokens, "weekly_points": weekly_points}
     goal = _goal(weekly_dollars=weekly_dollars, mde=mde, **budget)
-    found = design_study(o.open_study(), terms_of(max_spend), goal)
+    found = design_study(o.open_study(), spending_terms(max_spend), goal)
     if as_json:
         show_json(found.as_json())
         return
@@ -132,7 +132,7 @@ def lock(
 
     budget = {"weekly_tokens": weekly_tokens, "weekly_points": weekly_points}
     goal = _goal(weekly_dollars=weekly_dollars, mde=mde, **budget)
-    locked = lock_study(o.open_study(), terms_of(max_spend), reason, goal)
+    locked = lock_study(o.open_study(), spending_terms(max_spend), reason, goal)
     panel = f"{count(len(locked.lock.rates), 'question')} (SHA-256 {locked.lock.panel[:12]})"
     show(
         f"Locked {panel}, and wrote {REGISTRATION}."

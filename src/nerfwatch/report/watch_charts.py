@@ -13,7 +13,7 @@ from nerfwatch.report.watch_summary import MOST_EVIDENCE
 from nerfwatch.stats.interval import Interval
 from nerfwatch.text import money
 from nerfwatch.verdicts.monitor_days import LEAST_WEALTH, HeatMap
-from nerfwatch.verdicts.monitor_series import Run
+from nerfwatch.verdicts.monitor_series import RunLabel
 from nerfwatch.verdicts.monitor_status import Day, Status
 
 _MOST_DOTS = 70
@@ -146,7 +146,7 @@ def _marks(status: Status) -> list[Label]:
     return marks
 
 
-def _day(run: Run) -> int:
+def _day(run: RunLabel) -> int:
     return date.fromisoformat(run).toordinal() if isinstance(run, str) else run
 
 

@@ -4,7 +4,7 @@ from nerfwatch.report.wording import from_ratio, run_words, verdict_words, with_
 from nerfwatch.stats.interval import Interval
 from nerfwatch.stats.window import MOST_FAILED
 from nerfwatch.text import count, listed
-from nerfwatch.verdicts.monitor_series import Run
+from nerfwatch.verdicts.monitor_series import RunLabel
 from nerfwatch.verdicts.monitor_status import Control, Day, Detectable, Incident, Status
 
 SIGNAL_WORDS = {
@@ -228,5 +228,5 @@ def _length(ratio: Interval) -> str:
     return f"{abs(ratio.estimate - 1):.0%} {way} ({near:.0%} to {far:.0%})"
 
 
-def _runs(runs: list[Run]) -> str:
+def _runs(runs: list[RunLabel]) -> str:
     return listed(list(map(run_words, runs)), _MOST_LISTED)

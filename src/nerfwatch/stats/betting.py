@@ -12,8 +12,8 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtri
 
+from nerfwatch.stats.arrays import Floats
 from nerfwatch.stats.interval import Interval
-from nerfwatch.stats.paired import Floats
 
 # Each stake is the share of wealth that a difference of −1 would lose. Most weight is on the
 # boldest, so that eight straight losses are enough to reach 200: a broken candidate is cheap.

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, stdtr, stdtrit
 
-from nerfwatch.stats.detector.tables import divide
+from nerfwatch.stats.arrays import Floats, divide
 from nerfwatch.stats.interval import Interval
 from nerfwatch.stats.paired import wilson
-from nerfwatch.stats.window import Floats, paired_difference
+from nerfwatch.stats.window import paired_difference
 
 Z = 1.96
 # A question's own variance is padded with this many runs' worth of the panel's.

@@ -5,8 +5,9 @@ import math
 import numpy as np
 from scipy.special import stdtrit
 
+from nerfwatch.stats.arrays import Floats
 from nerfwatch.stats.interval import Interval
-from nerfwatch.stats.paired import ALPHA, Floats
+from nerfwatch.stats.paired import ALPHA
 
 FEWEST_PAIRS = 5
 # Costs are heavy-tailed, and the t interval covers less than it claims on a few dozen of them.

@@ -7,10 +7,11 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import ndtri
 
+from nerfwatch.stats.arrays import Floats
+from nerfwatch.stats.power import POWER
 from nerfwatch.stats.screening import Tally
-from nerfwatch.stats.window import CRITICAL_Z, WINDOW_DAYS, Floats
+from nerfwatch.stats.window import CRITICAL_Z, WINDOW_DAYS
 
-POWER = 0.8
 # Rates are whole quarters, so that the plan repeats every four days.
 PERIOD = 4
 SLOWEST, FASTEST = 1 / PERIOD, 4.0

@@ -8,9 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nerfwatch.stats.paired import Floats
+from nerfwatch.stats.arrays import Floats, Ints
 
 LEVEL = 0.01
 RELABELLINGS = 120
@@ -97,7 +96,7 @@ def _tails(table: Floats) -> Iterator[tuple[float, float]]:
     if not len(table):
         return
     # The statistic is defined on this grid, so the rounding costs no validity.
-    steps: NDArray[np.int64] = np.rint(table / table.max() * (GRID - 1) + 1e-6).astype(np.int64)
+    steps: Ints = np.rint(table / table.max() * (GRID - 1) + 1e-6).astype(np.int64)
     chances = np.zeros((len(steps), GRID))
     np.add.at(chances, (np.arange(len(steps))[:, None], steps), 1 / RELABELLINGS)
     while len(chances) > 1:

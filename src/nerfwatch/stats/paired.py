@@ -5,13 +5,10 @@
 
 import math
 
-import numpy as np
-from numpy.typing import NDArray
 from scipy.special import bdtr, ndtri
 
 from nerfwatch.stats.interval import Interval
 
-Floats = NDArray[np.float64]
 ALPHA = 0.025
 
 

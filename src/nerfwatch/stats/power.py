@@ -11,7 +11,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from nerfwatch.errors import NerfwatchError
-from nerfwatch.stats.paired import ALPHA, Floats, wilson
+from nerfwatch.stats.arrays import Floats
+from nerfwatch.stats.paired import ALPHA, wilson
 
 POWER = 0.8
 DROPS = (1, 2, 3, 5, 7.5, 10, 15, 20, 25, 30, 40, 50, 75, 100)

@@ -4,11 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nerfwatch.stats.window import Floats, Ints
-
-Flags = NDArray[np.bool_]
+from nerfwatch.stats.arrays import Flags, Floats, Ints
 
 PLAIN_SCREEN, PLAIN_CONFIRM = 4, 8
 CONFIRM = 3

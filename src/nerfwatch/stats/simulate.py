@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit, logit
 
+from nerfwatch.stats.arrays import Floats, Ints
 from nerfwatch.stats.detector.tables import Measures
-from nerfwatch.stats.window import Floats, Ints
 
 DEFAULT_QUESTIONS = 78
 DEFAULT_NOISE = 0.38

@@ -2,15 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from nerfwatch.stats.arrays import Floats
 from nerfwatch.stats.interval import Interval
-
-Floats = NDArray[np.floating[Any]]
-Ints = NDArray[np.int64]
 
 WINDOW_DAYS = 10
 CRITICAL_Z = 2.576
@@ -29,16 +25,6 @@ class Difference:
     def interval(self, critical: float) -> Interval:
         margin = critical * self.standard_error
         return Interval(self.estimate, self.estimate - margin, self.estimate + margin)
-
-
-def cell_means(row: Ints, column: Ints, value: Floats, shape: tuple[int, int]) -> Floats:
-    """The mean value in each cell of a table, skipping NaN. An empty cell is NaN."""
-    known = ~np.isnan(value)
-    cell = (row * shape[1] + column)[known]
-    count = np.bincount(cell, minlength=shape[0] * shape[1])
-    total = np.bincount(cell, value[known], minlength=len(count))
-    means: Floats = total / np.where(count > 0, count, np.nan)
-    return means.reshape(shape)
 
 
 def paired_difference(earlier: Floats, later: Floats, weight: Floats) -> Difference | None:

@@ -8,9 +8,10 @@ from scipy.special import ndtr
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.ledger.tidy import Outcome, tidy
+from nerfwatch.stats.arrays import Floats
 from nerfwatch.stats.betting import anytime_interval, score_statistic
 from nerfwatch.stats.interval import Interval
-from nerfwatch.stats.paired import Floats, mcnemar, wilson
+from nerfwatch.stats.paired import mcnemar, wilson
 from nerfwatch.stats.power import discordance_bound, observed_power, questions_needed
 from nerfwatch.verdicts.compare_fingerprint import fingerprint_of
 from nerfwatch.verdicts.compare_pairs import FAILING, by_question, by_unit, two_arms

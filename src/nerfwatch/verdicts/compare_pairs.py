@@ -7,7 +7,7 @@ import polars as pl
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.ledger.tidy import Outcome
-from nerfwatch.stats.paired import Floats
+from nerfwatch.stats.arrays import Floats
 from nerfwatch.text import listed
 
 UNSCORED = [Outcome.REJECTED.value, Outcome.ERROR.value]
@@ -35,7 +35,7 @@ class Scores:
 
 
 def two_arms(samples: pl.DataFrame, baseline: str, candidate: str) -> pl.DataFrame:
-    """The arms' rows, in an order that does not depend on the order they came in.
+    """The arms' tidy rows, in an order that does not depend on the order they came in.
 
     Adds `is_candidate`; `is_repeat` for the baseline's even runs; `is_first` for the samples that
     the fixed rule takes as A; `score`, which is null for a failed call; and `price`.
@@ -47,7 +47,7 @@ def two_arms(samples: pl.DataFrame, baseline: str, candidate: str) -> pl.DataFra
             f'Baseline and candidate are both "{baseline}", which has only one run. '
             "Name two arms, or add a run to compare with the first."
         )
-    run, outcome = pl.col("run"), pl.col("outcome")
+    run = pl.col("run")
     is_candidate = run == run.max() if baseline == candidate else pl.col("arm") == candidate
     baseline_runs = rows.filter(~is_candidate)["run"].unique().sort()
     is_repeat = ~is_candidate & run.is_in(baseline_runs[1::2].to_list())
@@ -56,14 +56,9 @@ def two_arms(samples: pl.DataFrame, baseline: str, candidate: str) -> pl.DataFra
         is_candidate=is_candidate,
         is_repeat=is_repeat,
         is_first=~is_candidate & (~is_repeat | (len(baseline_runs) > 2)),
-        outcome=pl.when(pl.col("correct").is_null() & ~outcome.is_in(FAILING + UNSCORED))
-        .then(pl.lit(Outcome.ERROR.value))
-        .otherwise(outcome),
+        score=pl.col("correct").cast(pl.Float64),
     )
     return rows.with_columns(
-        score=pl.when(~outcome.is_in(UNSCORED)).then(
-            (pl.col("correct") & ~outcome.is_in(FAILING)).cast(pl.Float64)
-        ),
         price=pl.coalesce("uncached_cost", "cost"),
     ).sort("item", "is_candidate", "run", "score", "price", "output_tokens", "answer")
 
@@ -124,7 +119,7 @@ def _amount(*names: str) -> pl.Expr:
 
 
 def _check_arms(samples: pl.DataFrame, *names: str) -> None:
-    arms = samples["arm"].drop_nulls().unique().sort().to_list()
+    arms = samples["arm"].unique().sort().to_list()
     if not arms:
         raise NerfwatchError("There are no samples to compare. Give results for both arms.")
     for name in names:

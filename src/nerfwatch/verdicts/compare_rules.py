@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from nerfwatch.errors import NerfwatchError
+from nerfwatch.stats.arrays import Floats
 from nerfwatch.stats.betting import anytime_interval, score_interval
 from nerfwatch.stats.cost import cost_ratio
 from nerfwatch.stats.interval import Interval
-from nerfwatch.stats.paired import ALPHA, Floats, paired_drop
+from nerfwatch.stats.paired import ALPHA, paired_drop
 from nerfwatch.verdicts.compare_pairs import Scores
 from nerfwatch.verdicts.compare_result import Verdict
 

@@ -7,12 +7,13 @@ import numpy as np
 import polars as pl
 
 from nerfwatch.ledger.tidy import tidy
+from nerfwatch.stats.arrays import Floats
 from nerfwatch.stats.contrast import Moments, as_percent
 from nerfwatch.stats.detector.evidence import FALSE_ALARM_BUDGET, SHARES
 from nerfwatch.stats.detector.sensitivity import detectable_spread, detectable_step
 from nerfwatch.stats.interval import Interval
 from nerfwatch.stats.paired import wilson
-from nerfwatch.stats.window import WINDOW_DAYS, Floats
+from nerfwatch.stats.window import WINDOW_DAYS
 from nerfwatch.verdicts import monitor_days
 from nerfwatch.verdicts.monitor_alarm import (
     TOGETHER_DAYS,

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from nerfwatch.stats.arrays import Floats
 from nerfwatch.stats.detector.evidence import Crossing, Detection, detect, total
 from nerfwatch.stats.detector.starts import FIRST_START
-from nerfwatch.stats.window import Floats
 from nerfwatch.verdicts.monitor_series import Series
 
 # Two changes that begin within this many days of each other are one event.

@@ -8,13 +8,14 @@ import polars as pl
 
 from nerfwatch.ledger.tidy import tidy
 from nerfwatch.stats import contrast
+from nerfwatch.stats.arrays import Floats
 from nerfwatch.stats.contrast import Moments, as_percent, as_points, as_ratio
 from nerfwatch.stats.detector.tables import Measure
 from nerfwatch.stats.interval import Interval
 from nerfwatch.stats.paired import wilson
-from nerfwatch.stats.window import WINDOW_DAYS, Floats, paired_difference
+from nerfwatch.stats.window import WINDOW_DAYS, paired_difference
 from nerfwatch.verdicts.monitor_alarm import Watched
-from nerfwatch.verdicts.monitor_series import Run, Series, choose_arm, series_of
+from nerfwatch.verdicts.monitor_series import RunLabel, Series, choose_arm, series_of
 from nerfwatch.verdicts.monitor_status import Baseline, Coverage, Day, Incident, Status
 
 LEAST_WEALTH = 0.01
@@ -32,7 +33,7 @@ class HeatMap:
 
     signal: str
     items: list[str]
-    runs: list[Run]
+    runs: list[RunLabel]
     scores: Floats
 
 

@@ -10,11 +10,12 @@ import polars as pl
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.ledger.tidy import Outcome
-from nerfwatch.stats.detector.tables import Measures, divide
-from nerfwatch.stats.window import WINDOW_DAYS, Floats, Ints
+from nerfwatch.stats.arrays import Floats, Ints, divide
+from nerfwatch.stats.detector.tables import Measures
+from nerfwatch.stats.window import WINDOW_DAYS
 from nerfwatch.text import listed
 
-Run = str | int
+RunLabel = str | int  # An ISO date, or a number that counts days.
 UNUSED = ("uncached_cost", "latency", "reason", "cluster", "time", "position")
 ARMS_LISTED = 30
 MOST_DAYS = 36_500
@@ -31,7 +32,7 @@ class Grid:
     origin: int
     dated: bool
 
-    def run(self, day: int) -> Run:
+    def run(self, day: int) -> RunLabel:
         number = self.origin + int(day)
         return (_EPOCH + timedelta(number)).isoformat() if self.dated else number
 
@@ -77,9 +78,9 @@ class Series:
 
 def choose_arm(samples: pl.DataFrame, arm: str | None, control: str | None) -> str:
     """The arm to watch, once both names are known to be in the samples."""
-    arms: list[str] = samples["arm"].drop_nulls().unique().sort().to_list()
+    arms: list[str] = samples["arm"].unique().sort().to_list()
     if not arms:
-        raise NerfwatchError("There are no samples to analyse. Run the panel first.")
+        raise NerfwatchError("There are no samples to analyse. RunLabel the panel first.")
     choices = listed(arms, ARMS_LISTED)
     for name in (arm, control):
         if name is not None and name not in arms:
@@ -98,7 +99,7 @@ def series_of(
     weights: Mapping[str, float] | None = None,
     grid: Grid | None = None,
 ) -> Series:
-    """The samples of `arm`, on `grid` or else on a grid from its own first run."""
+    """The tidy samples of `arm`, on `grid` or else on a grid from its own first run."""
     frame = samples.filter(pl.col("arm") == arm)
     runs = frame["run"].cast(pl.Int64).to_numpy()
     grid = grid or Grid(int(runs.min()), frame.schema["run"] == pl.Date)
@@ -124,9 +125,7 @@ def _scored(frame: pl.DataFrame) -> pl.DataFrame:
     outcome = pl.col("outcome")
     other_model = ~pl.col("served_model").is_in(own_models(frame))
     rejected = outcome.is_in([Outcome.REFUSED, Outcome.REJECTED]) | other_model.fill_null(False)
-    failed = outcome.is_in([Outcome.UNPARSABLE, Outcome.CUT_OFF, Outcome.OVER_LIMIT])
-    passed = pl.when(failed).then(False).otherwise("correct")
-    error = ~rejected & ((outcome == Outcome.ERROR) | passed.is_null())
+    error = ~rejected & (outcome == Outcome.ERROR)
     scored = ~rejected & ~error
     return (
         frame.with_columns(
@@ -135,7 +134,7 @@ def _scored(frame: pl.DataFrame) -> pl.DataFrame:
             rejected=rejected,
             error=error,
             rejection=pl.when(~error).then(rejected),
-            passed=pl.when(scored).then(passed),
+            passed=pl.when(scored).then("correct"),
             # A length of 0 is a failed generation or an unknown count, not a short reply.
             length=pl.when(scored & (pl.col("output_tokens") > 0)).then("output_tokens"),
             answer_code=pl.when(scored).then(pl.col("answer").cast(pl.Categorical).to_physical()),

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from nerfwatch.stats import contrast
+from nerfwatch.stats.arrays import Floats, cell_means
 from nerfwatch.stats.contrast import as_points, as_ratio
 from nerfwatch.stats.detector.tables import Measure
 from nerfwatch.stats.interval import Interval
-from nerfwatch.stats.window import Floats, cell_means
 from nerfwatch.verdicts.monitor_series import Series
 from nerfwatch.verdicts.monitor_status import Family, MovedQuestion
 

@@ -7,7 +7,7 @@ output tokens. Intervals are at 95%. Evidence is the natural log of the detector
 from dataclasses import dataclass
 
 from nerfwatch.stats.interval import Interval
-from nerfwatch.verdicts.monitor_series import Run
+from nerfwatch.verdicts.monitor_series import RunLabel
 from nerfwatch.verdicts.monitor_windows import Window, WindowRule
 
 
@@ -49,7 +49,7 @@ class Incident:
     `signals` are the detector's, or `errors`. Sizes are against the other runs.
     """
 
-    run: Run
+    run: RunLabel
     signals: list[str]
     accuracy_change: Interval | None
     token_ratio: Interval | None
@@ -61,7 +61,7 @@ class Control:
     """`moved_with` is None without an alarm, or without control samples on both sides of it."""
 
     arm: str
-    alarm_run: Run | None
+    alarm_run: RunLabel | None
     moved_with: bool | None
     accuracy_change: Interval | None
     token_ratio: Interval | None
@@ -75,7 +75,7 @@ class Detectable:
     that differ by question, as another model's do. None means that no size would be found.
     """
 
-    since: Run
+    since: RunLabel
     accuracy_points: float | None
     length_percent: float | None
     fingerprint_percent: float | None
@@ -87,21 +87,21 @@ class Coverage:
 
     days: int
     covered: int
-    missing: list[Run]
+    missing: list[RunLabel]
 
 
 @dataclass(frozen=True)
 class Baseline:
     """The level of the first ten runs, or of the runs before an earlier change."""
 
-    last_run: Run
+    last_run: RunLabel
     accuracy: float | None
     length: float | None
 
 
 @dataclass(frozen=True)
 class Day:
-    run: Run
+    run: RunLabel
     samples: int
     accuracy: Interval | None
     length: Interval | None
@@ -116,16 +116,16 @@ class Status:
     """What the samples say of one arm."""
 
     verdict: str
-    alarm_run: Run | None
-    began: Run | None
+    alarm_run: RunLabel | None
+    began: RunLabel | None
     # Whether the latest runs look like the baseline again. The alarm still stands.
     faded: bool
     # Why the verdict is `collecting`: `runs`, `questions`, `replies` or `harness`.
     waiting_for: str | None
 
     arm: str
-    first_run: Run
-    last_run: Run
+    first_run: RunLabel
+    last_run: RunLabel
     runs: int
     questions: int
     samples: int
@@ -141,7 +141,7 @@ class Status:
     slight_change: bool
 
     # Sizes are for the runs from `compared_from` on, against those before.
-    compared_from: Run | None
+    compared_from: RunLabel | None
     accuracy_change: Interval | None
     token_ratio: Interval | None
     rejection_change: Interval | None
@@ -155,7 +155,7 @@ class Status:
     served_models: list[str]
     other_models: list[str]  # Ids besides its own that answered any call.
     new_served_model: str | None
-    harness_changes: list[Run]
+    harness_changes: list[RunLabel]
     context_changed: bool
 
     window_rule: WindowRule

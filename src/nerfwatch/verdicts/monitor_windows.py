@@ -6,10 +6,11 @@ import numpy as np
 import polars as pl
 
 from nerfwatch.stats import window
+from nerfwatch.stats.arrays import cell_means
 from nerfwatch.stats.contrast import as_points, as_ratio
 from nerfwatch.stats.interval import Interval
 from nerfwatch.stats.window import CRITICAL_Z, WINDOW_DAYS
-from nerfwatch.verdicts.monitor_series import Run, Series
+from nerfwatch.verdicts.monitor_series import RunLabel, Series
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,8 @@ class Window:
     `direction` is −1 or +1 if it counts and accuracy moved beyond the thresholds, else 0.
     """
 
-    first_run: Run
-    last_run: Run
+    first_run: RunLabel
+    last_run: RunLabel
     samples: int
     questions: int
     accuracy_change: Interval | None
@@ -36,7 +37,7 @@ class Window:
 @dataclass(frozen=True)
 class WindowRule:
     verdict: str
-    alarm_run: Run | None
+    alarm_run: RunLabel | None
 
 
 def windows_of(series: Series) -> list[Window]:
@@ -46,8 +47,8 @@ def windows_of(series: Series) -> list[Window]:
     day, question = series.ints("day"), series.ints("question")
     block = day // WINDOW_DAYS
     shape = (int(block[-1]) + 1, len(series.items))
-    passed = window.cell_means(block, question, series.floats("passed"), shape)
-    lengths = window.cell_means(block, question, series.floats("log_length"), shape)
+    passed = cell_means(block, question, series.floats("passed"), shape)
+    lengths = cell_means(block, question, series.floats("log_length"), shape)
     samples = np.bincount(block)
     failures = np.bincount(block, np.isnan(series.floats("passed")))
     harnesses = dict(

@@ -19,8 +19,8 @@ from nerfwatch.sampling.progress import say
 from nerfwatch.sampling.runner import Runner
 from nerfwatch.sampling.sampler import slot_of
 from nerfwatch.stats import screening
+from nerfwatch.stats.arrays import Flags, Ints
 from nerfwatch.stats.screening import Tally
-from nerfwatch.stats.window import Ints
 from nerfwatch.study.pool import pool_of
 from nerfwatch.study.study import Study
 from nerfwatch.text import money
@@ -40,7 +40,7 @@ class Calibration:
     screen: Tally
     fresh: Tally
 
-    def memorised(self) -> screening.Flags:
+    def memorised(self) -> Flags:
         family = np.unique([question.family or "" for question in self.pool], return_inverse=True)
         return screening.memorised(self.screen + self.fresh, family[1])
 
@@ -173,7 +173,7 @@ def _tally(samples: Iterable[Record], places: dict[str, int], round_: int) -> Ta
 def _findings(found: Calibration, size: int, why_short: str) -> Findings:
     screen, both = found.screen, found.screen + found.fresh
 
-    def named(chosen: screening.Flags | Ints) -> list[str]:
+    def named(chosen: Flags | Ints) -> list[str]:
         return sorted(found.pool[place].id for place in np.arange(len(found.pool))[chosen])
 
     def pass_rate(tally: Tally) -> float | None:

@@ -8,8 +8,8 @@ import numpy as np
 from nerfwatch.ledger.store import Run
 from nerfwatch.questions import Question
 from nerfwatch.sampling.job import shuffled
+from nerfwatch.stats.arrays import Floats
 from nerfwatch.stats.screening import Tally
-from nerfwatch.stats.window import Floats
 from nerfwatch.study.pool import pool_of
 from nerfwatch.study.study import Study
 from nerfwatch.watch.calibration import calibration_of

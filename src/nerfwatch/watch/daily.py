@@ -25,7 +25,7 @@ from nerfwatch.watch.steps import answered
 
 
 @dataclass(frozen=True)
-class Day:
+class DayRun:
     day: date
     planned: int
     samples: int  # Not counting failed calls.
@@ -46,7 +46,7 @@ def is_done(runs: Sequence[Run], day: date) -> bool:
 
 def run_day(
     study: Study, clock: Clock = utc_now, override: str | None = None, today: date | None = None
-) -> Day:
+) -> DayRun:
     """Buy whatever today (UTC) still lacks. A run belongs to the day on which it starts.
 
     `override` is a reason to go on although a subscription's meters are over their limits.
@@ -61,7 +61,7 @@ def run_day(
             if not run.sealed and run.header["day"] != str(today):
                 seal_run(ledger, run)
         begun = _run_on(runs, today)
-        done = Day(today, len(calls), len(calls), begun.spend if begun else 0, already_done=True)
+        done = DayRun(today, len(calls), len(calls), begun.spend if begun else 0, already_done=True)
         if is_done(runs, today):
             return done
 
@@ -100,7 +100,9 @@ def _control_is_down(runner: Runner, watched: str) -> bool:
     return len(answered(own[-1:])) == len(own[-1:])
 
 
-def _close(study: Study, runner: Runner, day: date, calls: Sequence[Call], why_short: str) -> Day:
+def _close(
+    study: Study, runner: Runner, day: date, calls: Sequence[Call], why_short: str
+) -> DayRun:
     taken = set(map(slot_of, answered(runner.run().records("sample"))))
     good = sum(call.slot in taken for call in calls)
     # An hourly catch-up that bought nothing has nothing to add.
@@ -108,7 +110,7 @@ def _close(study: Study, runner: Runner, day: date, calls: Sequence[Call], why_s
         record_verdict(study, runner.writer)
     if good == len(calls):
         runner.writer.seal()
-    return Day(day, len(calls), good, runner.writer.spend, why_short=why_short)
+    return DayRun(day, len(calls), good, runner.writer.spend, why_short=why_short)
 
 
 def _run_on(runs: Sequence[Run], day: date) -> Run | None:

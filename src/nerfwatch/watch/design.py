@@ -17,7 +17,9 @@ from nerfwatch.sampling.budget import Amount
 from nerfwatch.sampling.estimate import Estimate, estimate, round_up
 from nerfwatch.sampling.job import Call, Job, shuffled
 from nerfwatch.stats import design as planning
-from nerfwatch.stats.window import WINDOW_DAYS, Floats
+from nerfwatch.stats.arrays import Floats
+from nerfwatch.stats.power import POWER
+from nerfwatch.stats.window import WINDOW_DAYS
 from nerfwatch.study.lock import Goal, Lock, changed_terms, read_lock, terms_of, watched_arms
 from nerfwatch.study.study import Study
 from nerfwatch.text import count, money
@@ -87,7 +89,7 @@ class Design:
             + ("" if self.measured else ", on a guess at how long replies are")
             + f". A day is capped at {words(Amount(lock.max_spend, lock.plan_tokens))}.",
             f"The MDE is {lock.mde:.1f} points of accuracy in a {WINDOW_DAYS}-day window (99% "
-            f"test, power {planning.POWER:.0%}), going by {basis}.",
+            f"test, power {POWER:.0%}), going by {basis}.",
         ]
 
 
@@ -102,8 +104,7 @@ def design_study(study: Study, terms: Terms, goal: Goal | None = None) -> Design
     arms = {name: study.arm(name).model_copy(update=pins[name]) for name in pins}
     job = Job(arms, questions, 0, study.config.limits, study.judge())
     costs = _Costs.of(job, candidates, runs, now)
-    fresh = candidates.fresh
-    variance = planning.variance(fresh, len(questions))
+    variance = planning.variance(candidates.fresh, len(questions))
 
     if old and goal is None and old.drawn_from == source and old.goal.given():
         # Lengths measured since would move the panel, and with it the baseline.

@@ -20,10 +20,10 @@ from nerfwatch.watch.alerts import events
 from nerfwatch.watch.alerts.events import Wording
 from nerfwatch.watch.alerts.outbox import Outbox
 from nerfwatch.watch.alerts.sending import check_installed, deliver, destinations
-from nerfwatch.watch.daily import Day, is_done, run_day
+from nerfwatch.watch.daily import DayRun, is_done, run_day
 from nerfwatch.watch.encrypted import decrypt_panel, pack_replies
 from nerfwatch.watch.environment import load_variables
-from nerfwatch.watch.publish import Claimed, NotShared, Repository
+from nerfwatch.watch.repository import Claimed, NotShared, Repository
 from nerfwatch.watch.status import study_status
 
 LOG = "private/run.log"
@@ -58,7 +58,7 @@ def attend(
     scheduled: bool = False,
     override: str | None = None,
     clock: Clock = utc_now,
-) -> Day:
+) -> DayRun:
     """Make the day's run, then alert and publish, however it ended.
 
     `refresh` rewrites whatever else is published, and gives the patterns of those files.

@@ -10,12 +10,12 @@ from functools import cached_property
 
 import numpy as np
 
+from nerfwatch.stats.arrays import Floats, Ints
 from nerfwatch.stats.detector import scores
 from nerfwatch.stats.detector.shifts import shift_wealth
 from nerfwatch.stats.detector.starts import Wealth, late_stake, stake
 from nerfwatch.stats.detector.step import RunScores, Step, odd_runs, run_scores, step_wealth
 from nerfwatch.stats.detector.tables import Measure, Measures
-from nerfwatch.stats.window import Floats, Ints
 
 FALSE_ALARM_BUDGET = 0.01
 

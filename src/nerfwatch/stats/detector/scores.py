@@ -8,11 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from nerfwatch.stats.detector.tables import Measure, divide
-from nerfwatch.stats.window import Floats, Ints
+from nerfwatch.stats.arrays import Flags, Floats, Ints, divide
+from nerfwatch.stats.detector.tables import Measure
 
 SLIGHT_LOG_DISTANCE = 0.2
 
@@ -113,7 +112,7 @@ def surprise_residuals(measure: Measure) -> Residuals:
     return _residuals(squares - today, cubes - squares**2, compared * 1.0)
 
 
-def _differs(values: Floats | Ints) -> NDArray[np.bool]:
+def _differs(values: Floats | Ints) -> Flags:
     return np.diff(values, prepend=np.nan).astype(bool)
 
 

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from nerfwatch.stats.arrays import Floats
 from nerfwatch.stats.detector.evidence import FALSE_ALARM_BUDGET, STEPS, staked
 from nerfwatch.stats.detector.shifts import SMALLEST_CHANGE
 from nerfwatch.stats.detector.step import RunScores
 from nerfwatch.stats.detector.tables import Measure
-from nerfwatch.stats.window import Floats
 
 POWER_Z = 0.84  # For a power of 80%.
 # Log wealth lost by mixing over sizes, and by the guards.

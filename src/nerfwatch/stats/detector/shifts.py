@@ -2,10 +2,9 @@
 
 import numpy as np
 
+from nerfwatch.stats.arrays import Floats, divide
 from nerfwatch.stats.detector.scores import centred
 from nerfwatch.stats.detector.starts import FIRST_START, Wealth, lifetime
-from nerfwatch.stats.detector.tables import divide
-from nerfwatch.stats.window import Floats
 
 # Each prior is the share of questions that move, and the variance of their shifts.
 PRIORS = ((1.0, 0.15), (1.0, 1.2), (0.15, 2.0))

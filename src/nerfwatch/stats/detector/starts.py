@@ -6,9 +6,8 @@ A start is named by the number of runs before it, which are its baseline.
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nerfwatch.stats.window import Floats, Ints
+from nerfwatch.stats.arrays import Flags, Floats, Ints
 
 FIRST_START = 2
 WEAK_BASELINE = 9
@@ -27,7 +26,7 @@ class Wealth:
     start: Ints
     run: Ints
     log: Floats
-    large: NDArray[np.bool]
+    large: Flags
 
     @classmethod
     def join(cls, parts: "list[Wealth]") -> "Wealth":

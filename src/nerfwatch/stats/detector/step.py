@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nerfwatch.stats.arrays import Floats, Ints, divide
 from nerfwatch.stats.detector.scores import Residuals
 from nerfwatch.stats.detector.starts import FIRST_START, MOST_LOG_WEALTH, Wealth, lifetime
-from nerfwatch.stats.detector.tables import divide
-from nerfwatch.stats.window import Floats, Ints
 
 # Sizes of step that are bet on, in standard deviations of one run, and the stake on each.
 SIZES = np.array([0.6, 1.7, 3.5])

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nerfwatch.stats.window import Floats, Ints, cell_means
+from nerfwatch.stats.arrays import Floats, Ints, cell_means
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,3 @@ class Measures:
     def of(cls, run: Ints, question: Ints, shape: tuple[int, int], *values: Floats) -> "Measures":
         """From runs and questions numbered from 0, and the four values in the order above."""
         return cls(*(Measure(run, question, value, shape) for value in values))
-
-
-def divide(numerator: Floats, denominator: Floats) -> Floats:
-    """The quotient, and 0 where there is nothing to divide by."""
-    return numerator / np.where(denominator > 0, denominator, np.inf)

@@ -11,7 +11,7 @@ from nerfwatch.ledger.notes import standing
 from nerfwatch.ledger.store import Run
 from nerfwatch.watch.alerts.outbox import Alert
 from nerfwatch.watch.encrypted import NoPanel
-from nerfwatch.watch.publish import NotShared
+from nerfwatch.watch.repository import NotShared
 
 if TYPE_CHECKING:
     from nerfwatch.verdicts.monitor_status import Incident, Status

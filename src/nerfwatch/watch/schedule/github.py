@@ -13,7 +13,7 @@ from nerfwatch.files import content_hash, write_file
 from nerfwatch.ledger.store import Ledger
 from nerfwatch.providers.arm import Arm
 from nerfwatch.watch.encrypted import KEY, PANEL
-from nerfwatch.watch.publish import Repository
+from nerfwatch.watch.repository import Repository
 from nerfwatch.watch.schedule.job import Change, minute_of
 from nerfwatch.watch.schedule.source import requirement
 

@@ -16,7 +16,7 @@ from nerfwatch.text import money
 from nerfwatch.watch import environment
 from nerfwatch.watch.alerts.sending import ALERTS, destinations
 from nerfwatch.watch.encrypted import PANEL, encrypt_panel, key_path
-from nerfwatch.watch.publish import Repository
+from nerfwatch.watch.repository import Repository
 from nerfwatch.watch.schedule import cron, launchd, windows
 from nerfwatch.watch.schedule.github import Workflow
 from nerfwatch.watch.schedule.job import Change, HourlyJob
