@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 from collections.abc import Iterable
 
@@ -9,6 +10,7 @@ from nerfwatch.text import printable
 
 FINE, FOUND, USAGE, UNDECIDED, INTERRUPTED = 0, 1, 2, 3, 130
 _IN_ASCII = str.maketrans({"−": "-", "–": "-", "…": "...", "×": "x", "·": "|", "±": "+/-"})
+_USUAL_COLUMNS = 80
 _COLOURS = {"fine": "green", "found": "red", "undecided": "yellow"}
 
 
@@ -34,8 +36,9 @@ def show_prose(*lines: str, tone: str | None = None) -> None:
 
 
 def can_draw(text: str) -> bool:
-    """Whether standard output is a terminal that has these characters."""
-    return sys.stdout.isatty() and _can_encode(text)
+    """Whether standard output is a terminal of the usual width that has these characters."""
+    wide = shutil.get_terminal_size().columns >= _USUAL_COLUMNS
+    return sys.stdout.isatty() and wide and _can_encode(text)
 
 
 def _print(text: str) -> None:
