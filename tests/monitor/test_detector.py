@@ -324,3 +324,8 @@ def test_an_alarm_stands_after_its_change_has_passed_and_says_so():
     passed, lasting = monitor(made(replace(SWAP, days=3))), monitor(made(SWAP))
     assert (passed.alarm_run, passed.faded) == (lasting.alarm_run, True)
     assert "may have passed" in sentence(passed) and not lasting.faded
+
+
+def test_no_samples_are_refused_with_the_next_step():
+    with pytest.raises(NerfwatchError, match="Run the panel first"):
+        monitor(made(n=3).clear())

@@ -80,7 +80,7 @@ def choose_arm(samples: pl.DataFrame, arm: str | None, control: str | None) -> s
     """The arm to watch, once both names are known to be in the samples."""
     arms: list[str] = samples["arm"].unique().sort().to_list()
     if not arms:
-        raise NerfwatchError("There are no samples to analyse. RunLabel the panel first.")
+        raise NerfwatchError("There are no samples to analyse. Run the panel first.")
     choices = listed(arms, ARMS_LISTED)
     for name in (arm, control):
         if name is not None and name not in arms:
