@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-import httpx
+import httpx2
 from platformdirs import user_cache_path
 
 from nerfwatch.errors import NerfwatchError
@@ -60,14 +60,14 @@ def check_copy(path: Path, pin: str | None) -> str:
 def _get(url: str) -> tuple[bytes, str | None]:
     content = bytearray()
     try:
-        with httpx.stream("GET", url, follow_redirects=True, timeout=60) as response:
+        with httpx2.stream("GET", url, follow_redirects=True, timeout=60) as response:
             if not response.is_success:
                 raise _cannot_download(url, f"status {response.status_code}")
             for chunk in response.iter_bytes():
                 content += chunk
                 if len(content) > MAX_DOWNLOAD_BYTES:
                     raise _cannot_download(url, f"over {MAX_DOWNLOAD_BYTES // 10**6} MB")
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         raise _cannot_download(url, type(error).__name__) from error
     # The hub names the commit in its own response, before it redirects to storage.
     commits = (hop.headers.get("x-repo-commit", "") for hop in (*response.history, response))
