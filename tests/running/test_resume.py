@@ -78,3 +78,12 @@ def test_a_request_that_is_always_refused_stops_with_the_servers_words(cli, serv
     assert result.code == 2
     assert "max_tokens is too large" in result.err
     assert len(server.asked) < 40
+
+
+def test_a_comparison_spoilt_by_scattered_errors_buys_only_those_again(cli, server, no_waiting):
+    command = f"compare {GOOD} {OTHER} {TERMS} --json"
+    server.script = lambda a: Answer(status=500) if a.question % 10 == 0 else right(a)
+    assert cli(command).json["why_inconclusive"] == "failed-calls"
+    server.script, before = right, len(server.asked)
+    assert (cli(command).json["verdict"], len(server.asked) - before) == ("not-detected", 12)
+    assert cli("reproduce").code == 0

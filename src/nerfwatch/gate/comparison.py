@@ -11,6 +11,7 @@ from nerfwatch.gate.result import Gate, gate_of, provisional, rests_on_stored, r
 from nerfwatch.gate.stored import adopt, read_baseline
 from nerfwatch.ledger.chain import Record, portable
 from nerfwatch.ledger.samples import samples_of
+from nerfwatch.ledger.tidy import Outcome
 from nerfwatch.providers.arm import Arm
 from nerfwatch.sampling.budget import Tariff
 from nerfwatch.sampling.buyer import Stop
@@ -72,11 +73,21 @@ def _in_doubt(runner: Runner) -> bool:
 def _conclude(runner: Runner) -> None:
     run, capped = runner.run(), runner.stopped is Stop.CAP
     gate = Gate(results_of(run, samples := samples_of([run]), capped), samples)
-    # A valid early stop stands even if the cap was reached while the last calls came in.
-    resumable = runner.cut_short and any(each.verdict == "inconclusive" for each in gate.results)
-    record: Record = {"verdict": gate.worst.verdict, "capped": capped}
-    record |= {"why_short": runner.why if resumable else None}
+    why_short = _why_short(runner, gate)
+    record: Record = {"verdict": gate.worst.verdict, "capped": capped, "why_short": why_short}
     record |= {"results": portable(list(map(asdict, gate.results)))}
     runner.writer.append("verdict", record)
-    if not resumable:
+    if why_short is None:
         runner.writer.seal()
+
+
+def _why_short(runner: Runner, gate: Gate) -> str | None:
+    """Why the run stays open, if asking the rest could settle it. What was bought is then kept."""
+    doubts = {each.why_inconclusive for each in gate.results if each.verdict == "inconclusive"}
+    # A valid early stop stands even if the cap was reached while the last calls came in.
+    if runner.cut_short and doubts:
+        return runner.why
+    # A resumed run asks again after an error, but not after a rejection.
+    if "failed-calls" in doubts and Outcome.REJECTED not in gate.samples["outcome"]:
+        return "The calls that failed can be made again."
+    return None
