@@ -17,8 +17,8 @@ import polars as pl
 from nerfwatch.stats.interval import Interval
 from nerfwatch.verdicts.compare import compare, pass_rate
 from nerfwatch.verdicts.compare_pairs import Scores
-from nerfwatch.verdicts.compare_rules import Decision, Limits, early_look, fixed_rule, last_look
-from nerfwatch.verdicts.stopping import Call, Question, Stopper, suspected
+from nerfwatch.verdicts.compare_rules import Decision, Thresholds, early_look, fixed_rule, last_look
+from nerfwatch.verdicts.stopping import Pair, Scored, Stopper, suspected
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 # At the default concurrency, three more questions have been bought by the time one is judged.
@@ -136,19 +136,19 @@ def real(file: str, baseline: str, candidate: str, n: int) -> Case:
     return Case(f"{file}: {pair}{change}, n = {n}", draw, rate - fallen, rate)
 
 
-def stop_point(suite: Suite, limits: Limits) -> tuple[int, Stopper]:
+def stop_point(suite: Suite, limits: Thresholds) -> tuple[int, Stopper]:
     """How many questions a live run buys."""
     stopper, n = Stopper(limits), len(suite.correct)
     for asked, row in enumerate(zip(suite.correct.tolist(), suite.tokens.tolist(), strict=True), 1):
-        calls = list(map(Call, *row))
-        if stopper.add([Question(calls[:2], calls[2:])]):
+        calls = list(map(Scored, *row))
+        if stopper.add([Pair(calls[:2], calls[2:])]):
             return min(n, asked + IN_FLIGHT), stopper
     return n, stopper
 
 
 def trials(case: Case, count: int, seed: int, max_drop: float | None = None) -> pl.DataFrame:
     """A row for each suite and rule."""
-    random, limits = generator(case, seed), Limits(max_drop)
+    random, limits = generator(case, seed), Thresholds(max_drop)
 
     def row(rule: str, decision: Decision, asked: int, rate: Interval) -> dict[str, object]:
         def covers(interval: Interval | None, truth: float) -> bool | None:
@@ -300,9 +300,9 @@ def stored_baselines(count: int, seed: int) -> Table:
                 Suite(correct[:, columns], np.full((n, 3), np.nan))
                 for columns in ([0, 1, 4], [2, 3, 4])
             )
-            screened, _ = stop_point(stored, Limits())
-            asked, _ = stop_point(fresh, Limits())
-            failed = asked < n or last_look(fresh.scores(n), Limits()).verdict == "regression"
+            screened, _ = stop_point(stored, Thresholds())
+            asked, _ = stop_point(fresh, Thresholds())
+            failed = asked < n or last_look(fresh.scores(n), Thresholds()).verdict == "regression"
             confirm = screened < n or suspected(compare(stored.samples(), "a", "b"))
             calls = max(screened, asked) + 2 * asked if confirm else screened
             outcomes.append([calls / (3 * n), confirm and failed, failed])

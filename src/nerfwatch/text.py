@@ -14,7 +14,7 @@ def listed(names: Sequence[str], most: int) -> str:
 
 
 def money(dollars: float) -> str:
-    return f"${dollars:,.2f}" if dollars >= 0.01 or not dollars else f"${dollars:.4f}"
+    return f"${dollars:,.2f}" if dollars >= 0.01 or not dollars else f"${max(dollars, 0.0001):.4f}"
 
 
 def printable(text: str) -> str:

@@ -11,16 +11,18 @@ from hypothesis import strategies as st
 from nerfwatch.report.compare_text import notes, sentence
 from nerfwatch.stats.betting import anytime_interval, score_interval, score_statistic
 from nerfwatch.verdicts.compare import compare
-from nerfwatch.verdicts.compare_rules import Limits
-from nerfwatch.verdicts.stopping import Call, Question, Stopper, suspected
+from nerfwatch.verdicts.compare_rules import Thresholds
+from nerfwatch.verdicts.stopping import Pair, Scored, Stopper, suspected
 
 
 def live(marks, max_drop=None, in_flight=3, price=1.0, cluster_size=1):
     """Ask rows of (A, A-repeat, B) until told to stop. Gives the stop and the ledger's verdict."""
-    stopper, asked = Stopper(Limits(max_drop)), 0
+    stopper, asked = Stopper(Thresholds(max_drop)), 0
     while asked < len(marks) and not stopper.stop:
         unit = marks[asked : asked + cluster_size]
-        stopper.add([Question([Call(a, 1.0), Call(r, 1.0)], [Call(b, price)]) for a, r, b in unit])
+        stopper.add(
+            [Pair([Scored(a, 1.0), Scored(r, 1.0)], [Scored(b, price)]) for a, r, b in unit]
+        )
         asked += len(unit)
     first, repeat, candidate = zip(*marks[: asked + in_flight], strict=True)
     samples = together(

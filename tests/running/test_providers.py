@@ -158,3 +158,9 @@ def test_a_listed_model_is_priced_from_the_list_and_the_price_is_frozen(cli, ser
     assert (price["input"], price["output"], price["cached"]) == (0.15, 0.6, 0.075)
     assert sample["cost"] == pytest.approx((60 * 0.15 + 40 * 0.075 + 10 * 0.6) / 1e6)
     assert sample["uncached_cost"] == pytest.approx((100 * 0.15 + 10 * 0.6) / 1e6)
+
+
+def test_a_stand_in_key_that_is_also_an_answer_is_still_graded(ask, server, monkeypatch):
+    monkeypatch.setenv("UNRELATED_TOKEN", "ANSWER: 2")
+    ask(GOOD)
+    assert outcomes() == {("ok", True)}

@@ -29,6 +29,7 @@ def run(
 ) -> None:
     """Ask today's panel. Running it again buys only what is missing."""
     from nerfwatch.report import watch_text
+    from nerfwatch.report.public import hider
     from nerfwatch.text import money
     from nerfwatch.watch.alerts.events import Wording
     from nerfwatch.watch.unattended import attend, ledger_here, log_output
@@ -36,7 +37,9 @@ def run(
     ledger = ledger_here()
     if scheduled:
         log_output(ledger)
-    wording = Wording(watch_text.sentence, watch_text.incident_note)
+    wording = Wording(
+        lambda status: hider([status.arm])(watch_text.sentence(status)), watch_text.incident_note
+    )
     day = attend(
         ledger,
         wording,

@@ -8,7 +8,7 @@ from nerfwatch.questions import Question
 from nerfwatch.sampling.job import Call
 from nerfwatch.study.config import CompareTable
 from nerfwatch.verdicts import stopping
-from nerfwatch.verdicts.compare_rules import Limits
+from nerfwatch.verdicts.compare_rules import Thresholds
 
 
 class EarlyStop:
@@ -24,10 +24,10 @@ class EarlyStop:
     ) -> None:
         self._baseline, *candidates = arms
         self._repeats, self._active = table.repeats, table.rule == "sequential"
-        limits = Limits(table.max_drop, table.max_cost_increase, len(candidates))
+        limits = Thresholds(table.max_drop, table.max_cost_increase, len(candidates))
         self._stoppers = {name: stopping.Stopper(limits) for name in candidates}
         self._waiting = {name: deque(units) for name in candidates}
-        self._taken: dict[tuple[str, str], list[stopping.Call]] = defaultdict(list)
+        self._taken: dict[tuple[str, str], list[stopping.Scored]] = defaultdict(list)
         for sample in stored:
             self._keep(sample)
 
@@ -47,13 +47,11 @@ class EarlyStop:
 
     def _keep(self, sample: Record) -> None:
         cost = sample.get("uncached_cost")
-        taken = stopping.Call(sample.get("correct"), sample.get("cost") if cost is None else cost)
+        taken = stopping.Scored(sample.get("correct"), sample.get("cost") if cost is None else cost)
         self._taken[sample["arm"], sample["item"]].append(taken)
 
-    def _pair(self, candidate: str, question: Question) -> stopping.Question:
-        return stopping.Question(
-            *(self._taken[a, question.id] for a in (self._baseline, candidate))
-        )
+    def _pair(self, candidate: str, question: Question) -> stopping.Pair:
+        return stopping.Pair(*(self._taken[a, question.id] for a in (self._baseline, candidate)))
 
     def _complete(self, candidate: str, question: Question) -> bool:
         counts = [len(calls) for calls in self._pair(candidate, question)]

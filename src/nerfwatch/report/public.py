@@ -25,17 +25,15 @@ _OUR_OWN = ("job", "tone", "style", "name")  # Fields that are looked up, not sh
 
 def published(page: Page, arms: Iterable[str]) -> Page:
     """`page` as it may be shown. A private one keeps everything but its secrets."""
-    scrub = scrubber()
-    if page.private:
-        return _rewritten(page, scrub)  # type: ignore[no-any-return]
-    labels = _labels(arms)
+    return _rewritten(page, scrubber() if page.private else hider(arms))  # type: ignore[no-any-return]
+
+
+def hider(arms: Iterable[str]) -> Callable[[str], str]:
+    """A function that makes a text about these arms safe to publish."""
+    scrub, labels = scrubber(), _labels(arms)
     # Names that stay as they are match too, so that a shorter name is never found inside one.
     names = re.compile("|".join(map(re.escape, sorted(labels, key=len)[::-1])) or "(?!)")
-
-    def hide(text: str) -> str:
-        return _without_paths(scrub(names.sub(lambda found: labels[found[0]], text)))
-
-    return _rewritten(page, hide)  # type: ignore[no-any-return]
+    return lambda text: _without_paths(scrub(names.sub(lambda found: labels[found[0]], text)))
 
 
 def question_label(item: str, private: bool) -> str:

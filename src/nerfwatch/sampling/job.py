@@ -23,13 +23,13 @@ def utc_now() -> datetime:
     return datetime.now(UTC)
 
 
-class Table(BaseModel):
-    """Settings, in which a mistyped key is an error."""
+class Settings(BaseModel):
+    """A mistyped key is an error."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-class Limits(Table):
+class Limits(Settings):
     """The `[limits]` table of a study."""
 
     concurrency: int = Field(default=8, ge=1, le=1000)

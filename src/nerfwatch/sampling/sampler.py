@@ -72,7 +72,7 @@ class Sampler:
         else:
             facts |= self._facts(call, purchase.result, purchase.latency)
             score = await self._score(call, purchase.result, facts)
-            # The cap counts its worst case, but as a cost that could fail the cost rule.
+            # The cap counts its worst case, which is no measurement for the cost rule.
             if purchase.cost and not purchase.result.usage:
                 facts["cost"] = None
         if score is None:
@@ -94,12 +94,12 @@ class Sampler:
         purchase = await self._buyer.buy(call.arm, call.question.id, self.job.chat(call))
         if purchase is None or isinstance(reply := purchase.result, CallFailed):
             return purchase
-        served = reply.served_model and self.scrub(reply.served_model)
-        reply = replace(reply, text=self.scrub(reply.text), served_model=served)
-        purchase = replace(purchase, result=reply)
+        reply = replace(reply, served_model=reply.served_model and self.scrub(reply.served_model))
+        # Only the stored text is scrubbed: a stand-in key may also be a word of a right answer.
+        stored = replace(purchase, result=replace(reply, text=self.scrub(reply.text)))
         kept = dict(zip(SLOT, call.slot, strict=True)) | {"prompt": call.question.prompt}
-        self.writer.keep_private(kept | asdict(purchase))
-        return purchase
+        self.writer.keep_private(kept | asdict(stored))
+        return replace(purchase, result=reply)
 
     def _facts(self, call: Call, reply: Reply, latency: float) -> Record:
         tariff = self._tariffs[call.arm]
@@ -127,7 +127,8 @@ class Sampler:
         return self._marker.mark(question, reply.text)
 
     async def _judge(self, call: Call, reply: Reply, facts: Record) -> Score | None:
-        judged = await self._buyer.buy(JUDGE, call.question.id, judge_chat(call, reply.text))
+        chat = judge_chat(call, self.scrub(reply.text))
+        judged = await self._buyer.buy(JUDGE, call.question.id, chat)
         if judged is None:
             return None
         facts["cost"] += judged.cost

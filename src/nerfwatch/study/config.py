@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.providers.arm import Arm, Dollars
-from nerfwatch.sampling.job import Limits, Table
+from nerfwatch.sampling.job import Limits, Settings
 from nerfwatch.study.watch_table import WatchTable
 from nerfwatch.tables.source import read_text
 
@@ -23,7 +23,7 @@ class ArmTable(Arm):
     system_file: str | None = None
 
 
-class CompareTable(Table):
+class CompareTable(Settings):
     max_spend: Dollars = 1.0
     rule: Literal["sequential", "fixed"] = "sequential"
     max_drop: float | None = Field(default=None, gt=0, le=100)
@@ -32,7 +32,7 @@ class CompareTable(Table):
     seed: int = 0
 
 
-class Config(Table):
+class Config(Settings):
     questions: str | None = None
     columns: str | None = None
     grader: str | None = None

@@ -13,7 +13,7 @@ from nerfwatch.files import content_hash
 from nerfwatch.ledger.store import Run
 from nerfwatch.providers.arm import Arm
 from nerfwatch.questions import Question, questions_hash, read_questions
-from nerfwatch.sampling.job import Table
+from nerfwatch.sampling.job import Settings
 from nerfwatch.study.config import validated
 from nerfwatch.study.study import Study, require_private
 from nerfwatch.tables.source import read_text
@@ -22,7 +22,7 @@ LOCK, REGISTRATION = "panel.lock", "PREREGISTRATION.md"
 _RELOCK = 'Undo the change, or put it on record with: nerfwatch lock --reason "..."'
 
 
-class Goal(Table):
+class Goal(Settings):
     """What a design is to meet: a budget for a week, or an MDE in points. At most one is set."""
 
     weekly_dollars: float | None = Field(default=None, gt=0)
@@ -34,7 +34,7 @@ class Goal(Table):
         return self.model_dump(exclude_none=True)
 
 
-class Lock(Table):
+class Lock(Settings):
     format: Literal[1] = 1
     time: str
     panel: str  # The SHA-256 of the panel's content.

@@ -3,12 +3,12 @@
 from pydantic import Field
 
 from nerfwatch.providers.arm import Dollars
-from nerfwatch.sampling.job import Table
+from nerfwatch.sampling.job import Settings
 
 GENERATED = "generated"
 
 
-class WatchTable(Table):
+class WatchTable(Settings):
     arm: str
     control: str | None = None
     control_questions: int = Field(default=20, ge=1)

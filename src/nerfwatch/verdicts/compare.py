@@ -19,7 +19,7 @@ from nerfwatch.verdicts.compare_result import ArmSummary, Comparison, Why
 from nerfwatch.verdicts.compare_rules import (
     FEWEST_UNITS,
     Decision,
-    Limits,
+    Thresholds,
     early_look,
     fixed_rule,
     last_look,
@@ -55,7 +55,7 @@ def compare(
     """
     if rule not in RULES:
         raise NerfwatchError(f'There is no rule "{rule}". Use {" or ".join(RULES)}.')
-    limits = Limits(max_drop, max_cost_increase, candidates)
+    limits = Thresholds(max_drop, max_cost_increase, candidates)
     rows = two_arms(tidy(samples), baseline, candidate)
     questions = by_question(rows)
     is_candidate, sequential = pl.col("is_candidate"), rule == "sequential"
@@ -148,7 +148,7 @@ def _why_inconclusive(
     return "too-few-questions" if decision.verdict == "inconclusive" else None
 
 
-def _needed(decision: Decision, limits: Limits, questions: int) -> int:
+def _needed(decision: Decision, limits: Thresholds, questions: int) -> int:
     """How many questions would probably either show the drop seen or rule out the margin."""
     units = len(decision.differences)
     seen = max(0.0, decision.drop.estimate) if units >= FEWEST_UNITS else 0.0
@@ -169,7 +169,7 @@ def _drop_made_of(drop: Interval, baseline: pl.DataFrame, candidate: pl.DataFram
     return largest if excess[largest] >= drop.estimate / 2 else None
 
 
-def pass_rate(scores: Floats, limits: Limits, early: bool) -> Interval:
+def pass_rate(scores: Floats, limits: Thresholds, early: bool) -> Interval:
     """An arm's mean score: Wilson's interval, or one that is valid after an `early` stop."""
     if not early or not len(scores):
         return wilson(float(scores.sum()), len(scores), limits.alpha)

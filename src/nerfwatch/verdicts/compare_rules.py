@@ -23,7 +23,7 @@ FEWEST_UNITS = 6
 
 
 @dataclass(frozen=True)
-class Limits:
+class Thresholds:
     """What a candidate is held to, in points and percent. Bad values are refused."""
 
     max_drop: float | None = None
@@ -78,7 +78,7 @@ class Decision:
     differences: Floats
 
 
-def fixed_rule(scores: Scores, limits: Limits) -> Decision:
+def fixed_rule(scores: Scores, limits: Thresholds) -> Decision:
     """A drop counts if its interval excludes 0 and it exceeds the baseline's own noise."""
     differences = _known(scores.first - scores.candidate)
     drop = _fixed_interval(differences, scores, limits)
@@ -91,7 +91,7 @@ def fixed_rule(scores: Scores, limits: Limits) -> Decision:
     return Decision(verdict, drop, noise, cost, differences)
 
 
-def last_look(scores: Scores, limits: Limits) -> Decision:
+def last_look(scores: Scores, limits: Thresholds) -> Decision:
     """The sequential rule on a full run. All of the baseline's samples count towards the drop."""
     differences = scores.baseline - scores.candidate
     drop = score_interval(differences, limits.last_alpha, scores.samples)
@@ -100,7 +100,7 @@ def last_look(scores: Scores, limits: Limits) -> Decision:
     return Decision(verdict, drop, _noise(scores, limits), cost, differences)
 
 
-def early_look(scores: Scores, limits: Limits, until_stop: Floats) -> Decision:
+def early_look(scores: Scores, limits: Thresholds, until_stop: Floats) -> Decision:
     """The sequential rule on part of a run, given the differences that led up to its stop.
 
     Calls that were in flight at the stop can narrow the interval, but not reopen the question.
@@ -121,14 +121,14 @@ def too_many_failed(failed: int, calls: int) -> bool:
     return failed > MOST_FAILED_CALLS * calls
 
 
-def _fixed_interval(differences: Floats, scores: Scores, limits: Limits) -> Interval:
+def _fixed_interval(differences: Floats, scores: Scores, limits: Thresholds) -> Interval:
     if not np.isin(differences, (-1, 0, 1)).all():
         return score_interval(differences, limits.alpha, scores.samples)
     lost, won = int((differences > 0).sum()), int((differences < 0).sum())
     return paired_drop(lost, won, len(differences), limits.alpha)
 
 
-def _noise(scores: Scores, limits: Limits) -> Interval | None:
+def _noise(scores: Scores, limits: Thresholds) -> Interval | None:
     repeats = _known(scores.noise)
     return _fixed_interval(repeats, scores, limits) if len(repeats) else None
 
@@ -138,7 +138,11 @@ def _known(values: Floats) -> Floats:
 
 
 def _verdict(
-    units: int, drop: Interval, cost: Interval | None, limits: Limits, within_noise: bool = False
+    units: int,
+    drop: Interval,
+    cost: Interval | None,
+    limits: Thresholds,
+    within_noise: bool = False,
 ) -> Verdict:
     if units < FEWEST_UNITS:
         return "inconclusive"

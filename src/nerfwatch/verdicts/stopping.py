@@ -13,7 +13,7 @@ import polars as pl
 from nerfwatch.stats.betting import Bet
 from nerfwatch.stats.cost import cost_ratio
 from nerfwatch.verdicts.compare_result import Comparison, Stop
-from nerfwatch.verdicts.compare_rules import FEWEST_UNITS, Limits, too_many_failed
+from nerfwatch.verdicts.compare_rules import FEWEST_UNITS, Thresholds, too_many_failed
 
 # The candidate is a third of a full run's calls and a fresh baseline the rest, so confirming under
 # a tenth of innocent candidates keeps their mean cost under 40%.
@@ -21,16 +21,16 @@ SUSPICION = 0.07
 ONCE = np.ones(1)
 
 
-class Call(NamedTuple):
+class Scored(NamedTuple):
     correct: bool | None
     """None for a call that was rejected or ended in an error."""
     cost: float | None = None
     """At uncached prices."""
 
 
-class Question(NamedTuple):
-    baseline: Sequence[Call]
-    candidate: Sequence[Call]
+class Pair(NamedTuple):
+    baseline: Sequence[Scored]
+    candidate: Sequence[Scored]
 
 
 class Stopper:
@@ -39,7 +39,7 @@ class Stopper:
     Feed it in planned order, not arrival order: short wrong answers finish first.
     """
 
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Thresholds) -> None:
         self.stop: Stop | None = None
         self.differences: list[float] = []
         self._limits = limits
@@ -48,7 +48,7 @@ class Stopper:
         self._costs: list[tuple[float, float]] = []
         self._next_cost_check = 0.0
 
-    def add(self, unit: Sequence[Question]) -> Stop | None:
+    def add(self, unit: Sequence[Pair]) -> Stop | None:
         """Take one cluster, or one question that is in none. None means go on; a stop is final."""
         if self.stop:
             return self.stop
@@ -59,7 +59,7 @@ class Stopper:
                 self._calls[arm] += len(calls)
                 self._failed[arm] += len(calls) - len(kept[arm])
             if all(kept):
-                scored.append(Question(*kept))
+                scored.append(Pair(*kept))
         if scored:
             baseline, candidate = (_means(arm) for arm in zip(*scored, strict=True))
             self.differences.append(baseline[0] - candidate[0])
@@ -92,7 +92,7 @@ class Stopper:
         return ratio is None or ratio.high <= self._limits.highest_cost_ratio
 
 
-def replay(rows: pl.DataFrame, questions: pl.DataFrame, limits: Limits) -> Stopper:
+def replay(rows: pl.DataFrame, questions: pl.DataFrame, limits: Thresholds) -> Stopper:
     """A `Stopper` that has been fed recorded samples as a live run would have fed them."""
     asked = questions.filter("asked")
     if asked["position"].has_nulls():
@@ -105,10 +105,10 @@ def replay(rows: pl.DataFrame, questions: pl.DataFrame, limits: Limits) -> Stopp
     records = calls.select("unit", "item", "is_candidate", pl.col("score") > 0, "price").iter_rows()
     stopper = Stopper(limits)
     for _, unit_records in groupby(records, itemgetter(0)):
-        unit: dict[str, tuple[list[Call], list[Call]]] = {}
+        unit: dict[str, tuple[list[Scored], list[Scored]]] = {}
         for _, item, is_candidate, correct, cost in unit_records:
-            unit.setdefault(item, ([], []))[is_candidate].append(Call(correct, cost))
-        if stopper.add([Question(*arms) for arms in unit.values()]):
+            unit.setdefault(item, ([], []))[is_candidate].append(Scored(correct, cost))
+        if stopper.add([Pair(*arms) for arms in unit.values()]):
             break
     return stopper
 
@@ -123,7 +123,7 @@ def suspected(result: Comparison) -> bool:
     return result.drop_p_value is not None and result.drop_p_value < SUSPICION / result.candidates
 
 
-def _means(questions: Sequence[Sequence[Call]]) -> tuple[float, float]:
+def _means(questions: Sequence[Sequence[Scored]]) -> tuple[float, float]:
     """An arm's score and cost in a unit, where each question counts once."""
     score = _mean(_mean(call.correct for call in calls) for calls in questions)
     return score, _mean(_mean(call.cost for call in calls) for calls in questions)

@@ -9,12 +9,12 @@ from nerfwatch.ledger.notes import standing
 from nerfwatch.ledger.store import Run
 from nerfwatch.ledger.tidy import Outcome
 from nerfwatch.providers.arm import Dollars
-from nerfwatch.sampling.job import Clock, Table, utc_now
+from nerfwatch.sampling.job import Clock, Settings, utc_now
 from nerfwatch.sampling.runner import Runner
 from nerfwatch.study.study import Study
 
 
-class Terms(Table):
+class Terms(Settings):
     """One command's cap in dollars, its clock, and a price for any model that it brings in."""
 
     max_spend: Dollars = 5.0
