@@ -142,6 +142,15 @@ def study(days, questions):
     return found
 
 
+def preparation(questions):
+    fresh_folder()
+    write_questions(questions)
+    cli(f"init . --watch {GOOD} {TERMS}")
+    steps = ("calibrate", f"validate --sibling {OTHER}", "audit", "design --mde 5", "lock")
+    steps += ("power", "preflight", "schedule", "deviation Timing. --reason Timing.")
+    return {step.split()[0]: cli(step) for step in steps}
+
+
 def comparison(questions):
     fresh_folder()
     write_questions(questions)
@@ -188,6 +197,7 @@ def main():
         throughput(500 * scale)
         overlap(960 * scale)
         table(["compare", "100 questions", "1,000"], [comparison(100), comparison(1000)])
+        table(["before a watch", "a pool of 100", "1,000"], [preparation(100), preparation(1000)])
         sizes = [(60, 100), (600, 100), (250, 400 * scale)]
         heading = [f"{days} days of {questions:,}" for days, questions in sizes]
         table(["watch", *heading], [study(*size) for size in sizes])
