@@ -52,7 +52,7 @@ def test_the_commands_work(page, cli, server, monkeypatch):
 @pages_with("console")
 def test_commands_that_need_a_real_account_or_machine_at_least_parse(page, cli):
     for _, code in blocks(page, "console"):
-        for line in re.findall(r"^\$ (?:uv run .*?)?nerfwatch (.*)", code, re.MULTILINE):
+        for line in re.findall(r"^\$ nerfwatch (.*)", code, re.MULTILINE):
             words = shlex.join(shlex.split(line, comments=True))
             assert cli(f"{words} --help").out.startswith("Usage"), line
 

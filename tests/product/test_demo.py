@@ -1,0 +1,13 @@
+from pathlib import Path
+
+import pytest
+
+pytest.importorskip("ctranslate2", reason="Needs the demo extra.")
+
+
+def test_the_demo_finds_the_damage_to_a_real_model_and_reproduces(cli, monkeypatch):
+    result = cli("demo")
+    assert (result.code, result.out[:10]) == (0, "Regression")
+    monkeypatch.chdir("nerfwatch-demo")
+    assert Path("report.html").exists()
+    assert "regression, reproduced bit for bit" in cli("reproduce").out
