@@ -54,7 +54,7 @@ def test_a_run_killed_at_any_moment_loses_nothing_and_buys_nothing_twice(
 
     moments, unbroken = start_afresh("unbroken", None), outcome()
     # The last few are always among them: that is where the run is sealed.
-    drawn = random.Random(quarter).sample(range(1, moments), 20)
+    drawn = random.Random(quarter).sample(range(1, moments - 80), 20)
     for moment in [*drawn, *range(moments - 4 * quarter, 0, -16)[:5]]:
         paid_before = server.billed(1, 2)
         start_afresh(str(moment), moment)

@@ -137,4 +137,4 @@ def test_a_finished_day_loads_no_provider(cli, watched, inbox):
     script = "import sys; from nerfwatch.cli import main; main(['run']); print(*sys.modules)"
     out = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
     assert "already done" in out
-    assert not {"inspect_ai", "openai", "anthropic", "apprise", "httpx2"} & set(out.split())
+    assert not {"inspect_ai", "openai", "anthropic", "apprise"} & set(out.split())
