@@ -23,9 +23,8 @@ from nerfwatch.stats.arrays import Flags, Ints
 from nerfwatch.stats.screening import Tally
 from nerfwatch.study.pool import pool_of
 from nerfwatch.study.study import Study
-from nerfwatch.text import money
 from nerfwatch.watch.pilot import set_dial
-from nerfwatch.watch.steps import Terms, answered, finished, subject_of
+from nerfwatch.watch.steps import Terms, answered, cap_in_words, finished, subject_of
 
 SCREEN, FRESH = 1, 2  # A sample's round.
 _MOST_FAILURES = 2  # Of one question, in one sitting.
@@ -100,7 +99,7 @@ def _announce(runner: Runner, job: Job, terms: Terms, plain: bool) -> None:
         say(f"Resuming run {runner.writer.id}: {done} samples are on record.")
     calls = [Call(arm, question) for arm in job.arms for question in job.questions]
     once = estimate(job, calls, runner.writer.ledger.runs(), terms.clock())
-    cap = f"{job.limits.plan_tokens:,} tokens" if once.expected.tokens else money(job.max_spend)
+    cap = cap_in_words(job, once)
     say(
         f"One sample of each of the {len(calls)} questions should cost about "
         f"{once.in_words(once.expected)}. Calibration takes "

@@ -18,7 +18,7 @@ from nerfwatch.study.pool import seed_of
 from nerfwatch.study.study import Study
 from nerfwatch.study.watch_table import GENERATED
 from nerfwatch.text import money
-from nerfwatch.watch.steps import Terms, answered, finished, subject_of, unfinished
+from nerfwatch.watch.steps import Terms, answered, cap_in_words, finished, subject_of, unfinished
 
 ROUNDS = 7
 # A reasoning model gets most questions right given enough tokens. A reply longer than this counts
@@ -92,7 +92,7 @@ def set_dial(study: Study, terms: Terms) -> Dial:
 def _announce(job: Job, calls: Sequence[Call], terms: Terms) -> None:
     longest = replace(job, lengths=dict.fromkeys(job.arms, LONGEST_REPLY))
     low, high = (estimate(each, calls, [], terms.clock()) for each in (job, longest))
-    cap = f"{job.limits.plan_tokens:,} tokens" if low.expected.tokens else money(job.max_spend)
+    cap = cap_in_words(job, low)
     cost = " to ".join(dict.fromkeys(each.in_words(each.expected) for each in (low, high)))
     say(
         f"A pilot sets the difficulty. Its {len(calls)} calls should cost {cost}. The cap is {cap}."

@@ -9,9 +9,11 @@ from nerfwatch.ledger.notes import standing
 from nerfwatch.ledger.store import Run
 from nerfwatch.ledger.tidy import Outcome
 from nerfwatch.providers.arm import Dollars
-from nerfwatch.sampling.job import Clock, Settings, utc_now
+from nerfwatch.sampling.estimate import Estimate
+from nerfwatch.sampling.job import Clock, Job, Settings, utc_now
 from nerfwatch.sampling.runner import Runner
 from nerfwatch.study.study import Study
+from nerfwatch.text import money
 
 
 class Terms(Settings):
@@ -29,6 +31,11 @@ def subject_of(study: Study) -> str:
     """Names what a pilot or a calibration measured: the watched model, at its effort."""
     arm = study.arm(study.watch.arm)
     return content_hash([arm.model, arm.effort])[:16]
+
+
+def cap_in_words(job: Job, likely: Estimate) -> str:
+    """The cap that binds: tokens on a subscription, and otherwise dollars."""
+    return f"{job.limits.plan_tokens:,} tokens" if likely.expected.tokens else money(job.max_spend)
 
 
 def finished(runs: Sequence[Run], kind: str, **header: object) -> Run | None:
