@@ -20,3 +20,13 @@ def write_file(path: Path, content: str | bytes) -> None:
 def content_hash(value: object) -> str:
     """The SHA-256 of a JSON value, whatever the order of its keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def text_hash(content: bytes) -> str:
+    """The SHA-256 of a text, whatever git did to its line ends."""
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()

@@ -1,6 +1,5 @@
 """A ledger on disk: one chained file a run, and a seal for each finished run."""
 
-import hashlib
 import json
 import mmap
 from collections.abc import Iterator
@@ -9,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nerfwatch.errors import NerfwatchError, RunStopped
-from nerfwatch.files import write_file
+from nerfwatch.files import file_hash, write_file
 from nerfwatch.ledger.chain import Record, Tampered, checked_lines, whole_lines
 
 FORMAT = 1
@@ -130,11 +129,6 @@ def is_run_file(path: Path) -> bool:
         return False
 
 
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def read_run(path: Path, seal: Path | None = None, every_line: bool = True) -> Run:
     header, last = _ends(path)
     if header.get("format") != FORMAT:
@@ -142,7 +136,7 @@ def read_run(path: Path, seal: Path | None = None, every_line: bool = True) -> R
             f"{path} is in ledger format {header.get('format')}, and this nerfwatch reads format "
             f"{FORMAT}. Upgrade nerfwatch."
         )
-    digest = file_digest(path) if last.get("type") == "seal" else None
+    digest = file_hash(path) if last.get("type") == "seal" else None
     vouched = seal is not None and seal.read_bytes().strip() == str(digest).encode()
     if every_line or not vouched:
         for _ in checked_lines(path):

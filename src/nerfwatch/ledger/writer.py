@@ -11,9 +11,9 @@ from typing import Any, Self
 
 from nerfwatch import __version__
 from nerfwatch.errors import RunStopped
-from nerfwatch.files import write_file
+from nerfwatch.files import file_hash, write_file
 from nerfwatch.ledger.chain import Record, link, whole_lines
-from nerfwatch.ledger.store import FORMAT, Ledger, Run, file_digest
+from nerfwatch.ledger.store import FORMAT, Ledger, Run
 
 # Each line reaches the operating system at once. Only a power cut can lose this much.
 _SYNC_SECONDS = 1.0
@@ -92,7 +92,7 @@ class RunWriter:
         self.append("seal", {"after": after})
         self._public.sync()
         # The seal's own file shows a cut or a removal at the chain's end, where no run follows.
-        for run_id, digest in (after | {self.id: file_digest(self.path)}).items():
+        for run_id, digest in (after | {self.id: file_hash(self.path)}).items():
             if not self.ledger.seal_of(run_id):
                 write_file(self.ledger.seal_path(run_id), f"{digest}\n")
 

@@ -1,7 +1,6 @@
 """The user's own program as an arm: `command/COMMAND LINE` or `python/FILE.py:FUNCTION`."""
 
 import asyncio
-import hashlib
 import json
 import os
 import re
@@ -18,7 +17,7 @@ from typing import Any
 import psutil
 
 from nerfwatch.errors import NerfwatchError
-from nerfwatch.files import content_hash
+from nerfwatch.files import content_hash, text_hash
 from nerfwatch.providers import function_worker
 from nerfwatch.providers.arm import Arm
 from nerfwatch.providers.guard import end_tree
@@ -136,7 +135,7 @@ def _harness(arm: Arm, named: list[str]) -> Mapping[str, object]:
             )
         files |= {file for match in found for file in (match, *match.rglob("*"))}
     contents = {
-        file.as_posix(): hashlib.sha256(file.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
+        file.as_posix(): text_hash(file.read_bytes())
         for file in files
         if os.path.isfile(file) and "__pycache__" not in file.parts  # noqa: PTH113
     }

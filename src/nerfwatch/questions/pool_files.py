@@ -10,7 +10,7 @@ import httpx2
 from platformdirs import user_cache_path
 
 from nerfwatch.errors import NerfwatchError
-from nerfwatch.files import write_file
+from nerfwatch.files import file_hash, write_file
 from nerfwatch.tables import check_file
 
 MAX_DOWNLOAD_BYTES = 100_000_000
@@ -33,7 +33,7 @@ class PublicFile:
 def download(file: PublicFile, pin: str | None) -> tuple[Path, str]:
     """The file in the cache, and its pin. A pinned file that is there needs no network."""
     expected, revision = _parse(pin) if pin else (file.sha256, file.revision)
-    if expected and (path := _cached(file, expected)).is_file() and _hash(path) == expected:
+    if expected and (path := _cached(file, expected)).is_file() and file_hash(path) == expected:
         return path, _format(expected, revision)
     url = file.location
     if file.path:
@@ -52,7 +52,7 @@ def check_copy(path: Path, pin: str | None) -> str:
     """The pin of a user's copy. It may be another edition, so only the study's pin binds it."""
     check_file(path)
     expected, revision = _parse(pin) if pin else (None, None)
-    actual = _hash(path)
+    actual = file_hash(path)
     _check(path, actual, expected)
     return _format(actual, revision)
 
@@ -88,10 +88,6 @@ def _check(where: str | Path, actual: str, expected: str | None) -> None:
 
 def _cached(file: PublicFile, sha256: str) -> Path:
     return user_cache_path("nerfwatch") / "pools" / sha256[:16] / file.name
-
-
-def _hash(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 def _parse(pin: str) -> tuple[str, str | None]:

@@ -6,11 +6,12 @@ from datetime import datetime
 from pathlib import Path
 
 from nerfwatch.errors import NerfwatchError
+from nerfwatch.files import text_hash
 from nerfwatch.ledger.notes import standing
 from nerfwatch.ledger.store import Run
 from nerfwatch.ledger.writer import timestamp
 from nerfwatch.programs import call
-from nerfwatch.study.lock import REGISTRATION, registration_hash
+from nerfwatch.study.lock import REGISTRATION
 
 _NOT_SHOWN = "Not shown that the registration came before the first sample"
 
@@ -35,9 +36,11 @@ def registration_order(root: Path, runs: Sequence[Run]) -> str:
         return f"{_NOT_SHOWN}: this clone has no full history to check. Run: git fetch --unshallow"
 
     versions = _commits(root, REGISTRATION)
-    registered = next((c for c in versions if _text_hash(root, c) == lock["registration"]), None)
+    registered = next(
+        (c for c in versions if _committed_hash(root, c) == lock["registration"]), None
+    )
     sampled = next(iter(_commits(root, first.path.relative_to(root).as_posix())), None)
-    if sampled and _text_hash(root, sampled) is None:
+    if sampled and _committed_hash(root, sampled) is None:
         raise _late(f"commit {sampled[:8]} has the first samples and no {REGISTRATION}")
     if registered is None:
         return f"{_NOT_SHOWN}: {REGISTRATION}, as it stood then, was never committed."
@@ -63,9 +66,9 @@ def _commits(root: Path, path: str) -> list[str]:
     return (found or "").split()
 
 
-def _text_hash(root: Path, commit: str) -> str | None:
+def _committed_hash(root: Path, commit: str) -> str | None:
     content = git(root, "cat-file", "blob", f"{commit}:./{REGISTRATION}")
-    return None if content is None else registration_hash(os.fsencode(content))
+    return None if content is None else text_hash(os.fsencode(content))
 
 
 def _late(evidence: str) -> NerfwatchError:

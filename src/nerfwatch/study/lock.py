@@ -1,6 +1,5 @@
 """`panel.lock`: what a watch has promised to ask, and the check that it still does."""
 
-import hashlib
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Literal
 from pydantic import Field
 
 from nerfwatch.errors import NerfwatchError
-from nerfwatch.files import content_hash
+from nerfwatch.files import content_hash, text_hash
 from nerfwatch.ledger.store import Run
 from nerfwatch.providers.arm import Arm
 from nerfwatch.questions import Question, questions_hash, read_questions
@@ -93,18 +92,13 @@ def changed_terms(study: Study, lock: Lock) -> list[str]:
     return [name for name in now if now[name] != lock.terms.get(name)]
 
 
-def registration_hash(content: bytes) -> str:
-    """The same whatever git did to the line ends."""
-    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
-
-
 def broken_record(study: Study, lock: Lock | None, runs: Sequence[Run]) -> str | None:
     """What is wrong, if the lock or the pre-registration is not as the ledger records it."""
     recorded = [run.header["lock"] for run in runs if run.kind == "lock"]
     if recorded[-1:] != ([lock.digest()] if lock else []):
         return f"{LOCK} is not the lock that the ledger records. {_RELOCK}"
     path = study.root / REGISTRATION
-    if lock and not (path.exists() and registration_hash(path.read_bytes()) == lock.registration):
+    if lock and not (path.exists() and text_hash(path.read_bytes()) == lock.registration):
         return f"The study differs from its lock: {REGISTRATION} was edited or removed. {_RELOCK}"
     return None
 

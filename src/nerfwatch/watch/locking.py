@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from nerfwatch.errors import NerfwatchError
-from nerfwatch.files import content_hash, write_file
+from nerfwatch.files import content_hash, text_hash, write_file
 from nerfwatch.ledger.writer import write_note
 from nerfwatch.providers.arm import Arm
 from nerfwatch.questions import Question
@@ -19,7 +19,6 @@ from nerfwatch.study.lock import (
     locked_panel,
     panel_path,
     read_lock,
-    registration_hash,
     watched_arms,
 )
 from nerfwatch.study.pool import keep_private
@@ -67,7 +66,7 @@ def lock_study(
         limits = [line for lines in validation_of(runs, draft) for line in lines]
         amends = recorded[-1]["time"] if sampled else None
         text = registration_text(study, draft, design.sentences(), limits, amends)
-        lock = draft.model_copy(update={"registration": registration_hash(text.encode())})
+        lock = draft.model_copy(update={"registration": text_hash(text.encode())})
         facts = {"lock": lock.digest(), "terms": after, "registration": lock.registration}
         anew = sampled and bool({"panel", "grading", f"arm {watch.arm}"} & set(changed))
         if sampled:
