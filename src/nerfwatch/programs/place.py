@@ -2,9 +2,15 @@
 
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from nerfwatch.errors import NerfwatchError
+
+
+class WrongVersion(NerfwatchError):
+    """A reply was bought, and it may not be from the version of the program that was meant."""
 
 
 @dataclass(frozen=True)
@@ -13,6 +19,8 @@ class Place:
     environment: Mapping[str, str] = field(default_factory=lambda: os.environ, repr=False)
     version: Mapping[str, str] = field(default_factory=dict)  # Joins the harness, so it is public.
     tools: Path | None = None  # The folder whose virtual environments stand in for its own.
+    read: Callable[[Path], bytes] = Path.read_bytes  # A file, as its author wrote it.
+    check: Callable[[], None] = lambda: None  # Called after each reply. May raise `WrongVersion`.
 
     def which(self, program: str) -> str | None:
         if not os.path.dirname(program):  # noqa: PTH120
