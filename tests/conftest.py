@@ -1,6 +1,9 @@
+import gc
 import os
 import re
 import shlex
+import sys
+import tempfile
 
 import pytest
 from harness import KEY, Result, write_questions
@@ -15,14 +18,29 @@ _PROVIDER_SETTING = re.compile(
 )
 _DOWNLOADS = user_cache_path()
 
+# Container images often turn bytecode off, and each process that a test starts would then compile
+# every library again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+# There is a worker for each core already, and idle BLAS threads spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# As in the `nerfwatch` program, which the `cli` fixture enters further in.
+gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    """What has been imported lives to the end, so the collector need not search it."""
+    gc.freeze()
+
 
 @pytest.fixture(autouse=True)
 def own_home(monkeypatch, tmp_path_factory):
     """No test sees a real credential or home folder. Downloads are shared between tests."""
     for name in filter(_PROVIDER_SETTING.search, list(os.environ)):
         monkeypatch.delenv(name)
+    home = tempfile.mkdtemp(prefix="home", dir=tmp_path_factory.getbasetemp())
     for name in ("HOME", "USERPROFILE"):
-        monkeypatch.setenv(name, str(tmp_path_factory.mktemp("home")))
+        monkeypatch.setenv(name, home)
     # A cloud's library that finds no credential would otherwise ask the machine's own service.
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("NO_GCE_CHECK", "true")
