@@ -32,7 +32,7 @@ ROWS = [["a", "Größe, bitte?", "007"], ["b", "Price?", "1.10"]]
         ("q.csv", CLEAN),
         ("q.CSV", CLEAN.replace("\n", "\r\n").encode("utf-8-sig")),
         ("q.csv", CLEAN.replace("\n", "\r")),
-        ("q.csv", CLEAN.encode("cp1252")),
+        ("q.csv", CLEAN.encode("utf-16-be")),
         ("q.txt", "id\tquestion\tanswer\na\tGröße, bitte?\t007\nb\tPrice?\t1.10".encode("utf-16")),
         ("q.csv", "sep=;\nID ;Input;Expected;\na;Größe, bitte?;007;\n \nb;Price?;1.10;\n;;;\n"),
         ("q.csv", "Our questions\nExported by,Kim,today\n\n" + CLEAN),
@@ -244,25 +244,21 @@ def test_the_command_line_starts_without_the_readers():
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
 @pytest.mark.parametrize(
-    ("encoding", "prompt"),
+    "prompt",
     [
-        ("utf-8", "20°C in F?"),
-        ("utf-8", "a +AGE- b ~{ab~}"),
-        ("utf-8", "\x1b[31mred\x1b[0m?"),
-        ("utf-8", "What does <meta charset=windows-1252> do to é?"),
-        ("cp1252", "Café"),
-        ("cp1252", "What is °C? °C"),
-        ("cp1252", "What is µg? µg"),
-        ("cp1252", "Perché è così?"),
-        ("cp1252", "£5 + £3?"),
-        ("cp1252", "¿Cuál? L’été à Paris; Informação; “Größe” – 5 m²"),
+        "20°C in F?",
+        "a +AGE- b ~{ab~}",
+        "\x1b[31mred\x1b[0m?",
+        "é \x1b[1mПривет",
+        "What does <meta charset=windows-1252> do to é?",
     ],
 )
-def test_a_tiny_file_keeps_its_letters(file, caplog, encoding, prompt):
-    [question] = read_questions(file("q.csv", f"answer,question\n4,{prompt}".encode(encoding)))
+def test_a_tiny_file_keeps_its_letters(file, caplog, mark, prompt):
+    [question] = read_questions(file("q.csv", f"{mark}answer,question\n4,{prompt}"))
     assert question.prompt == prompt
-    assert ("is not UTF-8" in caplog.text) == (encoding != "utf-8")
+    assert not caplog.records
 
 
 @pytest.mark.parametrize("english_rows", [0, 40])
@@ -279,6 +275,9 @@ def test_a_tiny_file_keeps_its_letters(file, caplog, encoding, prompt):
         ("cp949", "한국의 수도는 어디입니까?"),
         ("cp1250", "Jaké je hlavní město Česka?"),
         ("cp1250", "Jaka jest stolica Włoch?"),
+        ("cp1250", "Kolik je pět?"),  # As Windows-1252, these bytes are "pìt".
+        ("cp1250", "Koliko je četiri?"),
+        ("cp1252", "Perché è così?"),
         ("cp1253", "Ποια είναι η πρωτεύουσα;"),
         ("cp1254", "Türkiye'nin başkenti neresi?"),
         ("mac-roman", "Größe café"),
@@ -286,5 +285,5 @@ def test_a_tiny_file_keeps_its_letters(file, caplog, encoding, prompt):
 )
 def test_a_file_whose_letters_are_uncertain_is_refused(file, encoding, prompt, english_rows):
     text = "answer,question\n" + "4,What is two and two?\n" * english_rows + f"4,{prompt}"
-    with pytest.raises(NerfwatchError, match="Save it as UTF-8"):
+    with pytest.raises(NerfwatchError, match=f"line {english_rows + 2}: .* Save the file as UTF-8"):
         read_questions(file("q.csv", text.encode(encoding)))

@@ -16,11 +16,16 @@ from nerfwatch.interchange.scores import Scale
 def pick_arms(
     paths: Iterable[str | Path], baseline: str, candidate: str, *, scale: Scale | None = None
 ) -> tuple[pl.DataFrame, str, str]:
+    return pick_pair(read_parts(paths, scale=scale), baseline, candidate)
+
+
+def pick_pair(
+    parts: Sequence[Part], baseline: str, candidate: str
+) -> tuple[pl.DataFrame, str, str]:
     """The samples of two arms, and their names in those samples.
 
     Each is given as an arm, a file or a folder. One arm twice means its first and second file.
     """
-    parts = read_parts(paths, scale=scale)
     sides = [parts_named(parts, baseline), parts_named(parts, candidate)]
     names = [baseline, candidate]
     if baseline == candidate:

@@ -1,54 +1,8 @@
 """The one reader of tabular files, for questions and for results. Cells stay text."""
 
-from pathlib import Path
-
-from nerfwatch.errors import NerfwatchError
-from nerfwatch.tables.bulk import read_flat_json
-from nerfwatch.tables.documents import load_json, read_document, read_json, read_yaml
-from nerfwatch.tables.grids import read_delimited, read_parquet, read_workbook
+from nerfwatch.tables.bulk import read_flat_json, read_large
+from nerfwatch.tables.documents import load_json, read_document
+from nerfwatch.tables.formats import read_table
 from nerfwatch.tables.names import CODE, hidden_id, public_id
-from nerfwatch.tables.source import check_archive, check_file
-from nerfwatch.tables.table import HeaderTest, Table, as_text, boolean_spellings, plain_name
-
-__all__ = [
-    "CODE",
-    "HeaderTest",
-    "Table",
-    "as_text",
-    "boolean_spellings",
-    "check_archive",
-    "check_file",
-    "hidden_id",
-    "load_json",
-    "plain_name",
-    "public_id",
-    "read_document",
-    "read_flat_json",
-    "read_table",
-]
-
-READERS = {
-    ".csv": read_delimited,
-    ".tsv": read_delimited,
-    ".txt": read_delimited,
-    ".json": read_json,
-    ".jsonl": read_json,
-    ".ndjson": read_json,
-    ".yaml": read_yaml,
-    ".yml": read_yaml,
-    ".xlsx": read_workbook,
-    ".xlsm": read_workbook,
-    ".parquet": read_parquet,
-}
-
-
-def read_table(path: Path, is_header: HeaderTest) -> Table:
-    """The table in `path`. `is_header` tells column names from a title or a row of data."""
-    check_file(path)
-    reader = READERS.get(path.suffix.lower())
-    if reader is None:
-        raise NerfwatchError(
-            f"{path}: the name does not end in a known format. "
-            "Save it as .csv, .tsv, .json, .jsonl, .yaml, .xlsx or .parquet."
-        )
-    return reader(path, is_header)
+from nerfwatch.tables.source import check_archive, check_file, read_text
+from nerfwatch.tables.table import Table, as_text, boolean_spellings, plain_name

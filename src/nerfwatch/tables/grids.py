@@ -68,11 +68,20 @@ def _fit(rows: list[list[str]], is_header: HeaderTest) -> tuple[bool, int]:
     return any(map(is_header, split)), max(Counter(map(len, split)).values(), default=0)
 
 
+def cell_pattern(separator: str) -> str:
+    """A cell with RFC 4180's quoting. Polars is fast, but misreads any other."""
+    return rf'(?:"(?:[^"]|"")*"|[^"\r\n {separator}][^"\r\n{separator}]*)?'
+
+
+def matches(text: str | bytes, pattern: str) -> bool:
+    """Through polars, whose regular expressions take linear time."""
+    return bool(pl.Series([text]).cast(pl.String).str.contains(pattern).item())
+
+
 def _is_standard(text: str, separator: str) -> bool:
-    """Whether the quoting is RFC 4180's. Polars is fast, but misreads any other."""
-    cell = rf'(?:"(?:[^"]|"")*"|[^"\r\n {separator}][^"\r\n{separator}]*)?'
+    cell = cell_pattern(separator)
     pattern = rf"\A(?:{cell}(?:[{separator}]|\r?\n))*{cell}\z"
-    return all(pl.Series([batch]).str.contains(pattern).item() for batch in _batches(text))
+    return all(matches(batch, pattern) for batch in _batches(text))
 
 
 def _batches(text: str) -> Iterator[str]:

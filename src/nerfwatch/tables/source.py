@@ -1,12 +1,9 @@
 """Opening a user's file, within limits that no honest file comes near."""
 
-import logging
+import json
 import re
 import zipfile
-from contextlib import suppress
 from pathlib import Path
-
-import chardet
 
 from nerfwatch.errors import NerfwatchError
 
@@ -17,16 +14,6 @@ MAX_UNPACKED_BYTES = 2048 * MEGABYTE
 MAX_CELLS = 200_000_000
 MAX_COLUMNS = 2_000
 MAX_NESTING = 100
-UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32")
-ENCODINGS = (*UNICODE, "cp1252")
-# Nearly any bytes decode as Windows-1252, and no detector can tell a short file's alphabet. Western
-# text has an accent or two within a word, where other alphabets come out as runs of them.
-_ACCENTED = "[À-ÏÑ-ÖØ-Üß-ïñ-öø-üŒœ]"
-_MARKS = "[\xa0¡¿«»‹›‘’‚“”„–—…•·€£¥¢§©®™°ºªµ±×÷²³¼½¾‰´]"
-WESTERN = re.compile(
-    rf"(?![ì³¿](?<=[A-Za-z].)[a-z])(?:(?<=[A-Za-z]){_ACCENTED}{{1,3}}|{_ACCENTED}{{1,2}}(?=[A-Za-z])"
-    rf"|\b[àáèéåÀÈÉ]\b|{_MARKS})"
-)
 
 
 def check_file(path: Path) -> None:
@@ -86,35 +73,16 @@ def read_data(path: Path) -> str:
 
 
 def read_text(path: Path) -> str:
+    """A file in UTF-8 or UTF-16. The bytes of an older encoding do not show which one it is."""
     data = path.read_bytes()
-    encoding = _encoding_of(data)
-    not_text = NerfwatchError(
-        f"{path}: this is not UTF-8 text. Save it as UTF-8 (in Excel, as CSV UTF-8)."
-    )
+    advice = "this is not UTF-8 text. Save the file as UTF-8 (in Excel, as CSV UTF-8)."
     try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        raise not_text from None
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise NerfwatchError(f"{path}, line {line}: {advice}") from None
     if "\0" in text:
-        raise not_text
+        raise NerfwatchError(f"{path}: {advice}")
     if not text or text.isspace():
         raise NerfwatchError(f"{path}: the file is empty. Check the path, or save it again.")
-    if encoding not in UNICODE:
-        if not WESTERN.sub("", text).isascii():
-            raise not_text
-        logging.getLogger(__name__).warning(
-            "%s is not UTF-8, and was read as %s. If its letters look wrong, save it as UTF-8.",
-            path,
-            encoding,
-        )
     return text
-
-
-def _encoding_of(data: bytes) -> str:
-    with suppress(UnicodeDecodeError):
-        if "\0" not in data.decode():  # UTF-16 can be valid UTF-8, but for its zeros.
-            return "utf-8-sig"
-    found = chardet.detect(
-        data, max_bytes=MAX_FILE_BYTES, include_encodings=ENCODINGS, compat_names=False
-    )
-    return found["encoding"] or "utf-8"  # It names none for text rich in control characters.
