@@ -76,7 +76,8 @@ def test_a_site_that_is_only_older_than_the_ledger_passes_and_is_still_checked(c
     assert "The ledger has later runs" in cli("reproduce").out
     edit("nerfwatch.toml", f'"{GOOD}"', f'"{BAD}"')
     assert cli("lock --reason 'Moved on.'").code == 0
-    assert "The ledger has later runs" in cli("reproduce").out
+    checked = cli("reproduce")
+    assert (checked.code, "its figures are right" in checked.out) == (3, True)
     edit("report/daily.csv", "100.00", "90.00")
     assert cli("reproduce").refused("daily.csv")
 
@@ -84,14 +85,59 @@ def test_a_site_that_is_only_older_than_the_ledger_passes_and_is_still_checked(c
     assert [each["state"] for each in listed().values()] == ["collecting", "retired"]
 
 
-def test_what_the_first_release_published_passes_and_is_said_to_be_unchecked(cli, study):
+def test_what_the_first_release_published_does_not_pass_until_it_is_published_again(cli, study):
     Path("report").mkdir()
     Path("report/daily.csv").write_text("run,samples\n", "utf-8")
     Path("README.md").write_text(
         "<!-- nerfwatch:begin -->\nOld.\n<!-- nerfwatch:end -->\n", "utf-8"
     )
     result = cli("reproduce")
-    assert (result.code, "Not checked: report/, README.md" in result.out) == (0, True)
+    assert (result.code, "Not checked: report/, README.md" in result.out) == (3, True)
+    assert cli("report --publish").code == cli("reproduce").code == 0
+
+
+def test_a_site_that_could_not_be_checked_never_passes(cli, study):
+    def publish_and_edit_a_figure():
+        assert cli("report --publish").code == cli("reproduce").code == 0
+        edit("README.md", "100.0", "99.0")
+
+    def unchecked(why):
+        result = cli("reproduce")
+        return result.code == 3 and why in result.out and "report --publish" in result.out
+
+    publish_and_edit_a_figure()
+    edit("README.md", f'"nerfwatch":"{nerfwatch.__version__}"', '"nerfwatch":"0.0.1"')
+    assert unchecked("nerfwatch 0.0.1 published it")
+
+    publish_and_edit_a_figure()
+    edit("README.md", "nerfwatch:made", "")
+    assert unchecked("no record of what it was made from")
+
+    cli("export all.csv")
+    cli("report --from all.csv --publish")
+    assert unchecked("result files")
+
+    publish_and_edit_a_figure()
+    edit("private/questions.csv", "q12,What is 12 + 12?,24\n", "")
+    assert cli("lock --reason 'One question fewer.'").code == 0
+    assert unchecked("other questions were locked")
+
+
+def test_a_file_that_was_removed_added_or_disguised_fails_reproduce(cli, study):
+    cli("report --publish")
+    page = Path("report", listed()[GOOD]["page"])
+    page.rename(page.with_name("another-0123abcd.html"))
+    assert cli("reproduce").refused(page.name, "another-0123abcd.html")
+
+    cli("report --publish")
+    Path("README.md").unlink()
+    edit("report/badge.svg", 'class="nerfwatch"', "")
+    assert cli("reproduce").refused("badge.svg")
+
+    cli("report --publish")
+    edit("report/index.html", 'name="generator"', "")
+    assert cli("reproduce").refused("index.html")
+    assert "Your own" in cli("report --publish").out and cli("reproduce").code == 0
 
 
 def test_two_studies_of_one_model_are_kept_apart(cli, study, monkeypatch):

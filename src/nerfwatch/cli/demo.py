@@ -61,6 +61,6 @@ def _watch(folder: Path) -> None:
     found = files_status(export(simulated_watch(), folder / "simulated.csv"), None, None)
     show_status(found)
     made = of_files(report_of(Subject(found)))
-    show("", TRUTH, *write_folder(folder / FOLDER, made.files))
+    show("", TRUTH, *write_folder(folder / FOLDER, made))
     write_report(folder / REPORT, made.report.page)
     show(f"Open the site: {folder / FOLDER / INDEX}")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from nerfwatch.cli import options as o
-from nerfwatch.cli.output import show, show_table
+from nerfwatch.cli.output import UNDECIDED, show, show_table
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.text import count, money
 
@@ -34,7 +34,7 @@ def runs() -> None:
 
 @app.command()
 def reproduce() -> None:
-    """Check the ledger, and re-derive its stored verdicts and what was published, offline."""
+    """Check the stored verdicts and the published site against the samples. Free."""
     from nerfwatch.jobs.reproduce import rederived
     from nerfwatch.jobs.watch import broken_record, read_lock, registration_order
     from nerfwatch.ledger import deviations
@@ -53,7 +53,10 @@ def reproduce() -> None:
         raise NerfwatchError(problem)
     if lock:
         show(registration_order(study.root, found))
-    show(*check_published(study, found))
+    findings = check_published(study, found)
+    show(*(each.text for each in findings))
+    if not all(each.checked for each in findings):
+        raise typer.Exit(UNDECIDED)
 
 
 @app.command()
