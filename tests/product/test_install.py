@@ -21,23 +21,22 @@ def uv(*words):
     subprocess.run([UV, "--quiet", *words], env=INSTALLING, cwd=ROOT, check=True)
 
 
-def wheel(folder):
-    uv("build", "--out-dir", folder)
-    return str(next(folder.glob("*.whl")))
-
-
-def git_url(folder):
-    if not (ROOT / ".git").exists():
-        pytest.skip("This is not a clone.")
-    return f"git+{ROOT.as_uri()}"
-
-
-@pytest.mark.parametrize("source", [wheel, git_url])
-def test_both_jobs_run_from_an_installed_copy(source, server, tmp_path):
-    environment, work = tmp_path / "environment", tmp_path / "büro"
+def test_both_jobs_run_from_a_wheel_and_from_a_git_url(server, tmp_path):
+    """One environment serves both, so that the libraries are compiled once."""
+    environment, pins = tmp_path / "environment", tmp_path / "pins.txt"
     uv("venv", "--python", sys.executable, environment)
-    uv("export", "--frozen", "--no-emit-project", "--no-hashes", "-o", tmp_path / "pins.txt")
-    uv("pip", "install", "--python", environment, "-c", tmp_path / "pins.txt", source(tmp_path))
+    uv("export", "--frozen", "--no-emit-project", "--no-hashes", "-o", pins)
+    uv("build", "--out-dir", tmp_path)
+    sources = {"wheel": next(tmp_path.glob("*.whl"))}
+    if (ROOT / ".git").exists():
+        sources["git"] = f"git+{ROOT.as_uri()}"
+    for name, source in sources.items():
+        only_this = ("--exact", "--reinstall-package", "nerfwatch")
+        uv("pip", "install", "--python", environment, "-c", pins, *only_this, source)
+        use_both_jobs(environment, tmp_path / f"büro-{name}", server)
+
+
+def use_both_jobs(environment, work, server):
     program = shutil.which(
         "nerfwatch", path=environment / ("Scripts" if os.name == "nt" else "bin")
     )
@@ -49,6 +48,7 @@ def test_both_jobs_run_from_an_installed_copy(source, server, tmp_path):
         return done.returncode, (done.stdout + done.stderr).decode("ascii")
 
     work.mkdir()
+    server.asked.clear()
     write_questions(12, work / "questions.csv")
     with (work / "questions.csv").open("a", encoding="utf-8") as file:
         file.write("größe,What is 13 + 13? 答えは？,26\n")
