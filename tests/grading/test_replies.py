@@ -429,3 +429,23 @@ def test_a_schema_accepts_only_valid_values():
 def test_text_is_compared_as_text(grader, key, right, wrong):
     assert grade(right, key, grader).correct
     assert not grade(wrong, key, grader).correct
+
+
+@pytest.mark.parametrize(
+    ("reply", "right", "wrong"),
+    [
+        ("ANSWER: 77K", ["77", "77000", "77 K", "77K"], ["78", "7700"]),
+        ("Nitrogen boils at 77K.", ["77"], ["196"]),
+        ("ANSWER: 6M", ["6", "6000000"], ["6000"]),
+        ("ANSWER: 300K", ["300", "300000"], ["3"]),
+        ("ANSWER: 0.5M", ["0.5", "500000"], ["5"]),
+        ("ANSWER: 77 kelvin", ["77K"], ["77000", "$77K"]),
+        ("ANSWER: $6M", ["6000000", "6M"], ["6"]),
+        ("ANSWER: 6M dollars", ["6000000"], ["6"]),
+        ("ANSWER: 6M USD", ["6000000"], ["6"]),
+        ("ANSWER: 6M HCl", ["6", "6M"], ["6000"]),
+        ("ANSWER: 77K or 78K", [], ["77", "77000", "78"]),
+    ],
+)
+def test_k_and_m_are_a_unit_or_a_scale_unless_the_reply_shows_which(reply, right, wrong):
+    assert [key for key in right + wrong if grade(reply, key, "number").correct] == right

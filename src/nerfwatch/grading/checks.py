@@ -8,7 +8,6 @@ from typing import Any
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.grading.graders import grader_named
-from nerfwatch.records import ONLY_METRIC
 
 Marks = Mapping[str | None, float]  # By metric. An only score has no name.
 WHOLE = "pass"
@@ -34,8 +33,9 @@ def as_marks(result: object, who: str) -> Marks:
             raise NerfwatchError(f"{who} gave a score whose name is not a short label. Rename it.")
         if not (isinstance(mark, int | float) and 0 <= mark <= 1):
             kind = _KINDS.get(type(mark), mark)
+            given = f"{kind} for {name}" if name else kind
             raise NerfwatchError(
-                f"{who} gave {kind}{f' for {name}' if name else ''}, which is no score. Return "
+                f"{who} gave {given}, which is no score. Return "
                 "True, False, a number from 0 to 1, or a dict of those by metric."
             )
     return {name: float(mark) for name, mark in marks.items()}
@@ -47,12 +47,18 @@ def combined(marked: Sequence[tuple[Check, Marks]], threshold: float | None) -> 
     It passes if that mean reaches `threshold`, or else if all checks that pass or fail passed.
     An unnamed check is no metric of its own: one that few questions have could never be decided.
     """
+    from nerfwatch.records import ONLY_METRIC
+
     total = sum(fmean(marks.values()) * check.weight for check, marks in marked)
     mean = min(total / (sum(check.weight for check, _ in marked) or 1), 1)
-    binary = [m[None] for c, m in marked if c.weight and grader_named(c.grader).binary]
+    binary = [
+        marks[None] for check, marks in marked if check.weight and grader_named(check.grader).binary
+    ]
     whole: dict[str | None, float] = {}
-    if threshold is not None or binary:
-        whole[WHOLE] = float(all(binary) if threshold is None else mean >= threshold)
+    if threshold is not None:
+        whole[WHOLE] = float(mean >= threshold)
+    elif binary:
+        whole[WHOLE] = float(all(binary))
     named = defaultdict(list)
     for check, marks in marked:
         for metric, mark in marks.items():

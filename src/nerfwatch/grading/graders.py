@@ -3,25 +3,18 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from nerfwatch.errors import NerfwatchError
-from nerfwatch.grading import (
-    assertions,
-    calls,
-    choice,
-    maths,
-    number,
-    own,
-    rubric,
-    structured,
-    text,
-)
+from nerfwatch.grading import assertions, calls, own, rubric, structured, text
 from nerfwatch.grading.pairwise import PAIRWISE
 from nerfwatch.grading.reply import MAX_REPLY_CHARACTERS
 from nerfwatch.grading.result import UNPARSABLE, Grade
 from nerfwatch.grading.thinking import as_written, final_text
-from nerfwatch.records import ToolCall
+
+if TYPE_CHECKING:
+    from nerfwatch.records import ToolCall
 
 # No placeholders: models copy them, and "$LETTER" comes back as "$B$".
 _LAST_LINE = 'End your reply with a line that starts with "ANSWER:" and then gives only'
@@ -54,20 +47,27 @@ class Grader:
         return self.build(target, choices or ()) if self.takes_choices else self.build(target)
 
 
+def _on_first_use(module: str, builder: str) -> Callable[..., Callable[[Any], Grade]]:
+    """For a grader with so many patterns that compiling them would slow every command."""
+    return lambda *key: getattr(import_module(f"nerfwatch.grading.{module}"), builder)(*key)
+
+
 GRADERS = {
     "exact": Grader(text.exact_grader, version=2, perfect_reply="{}"),
     "contains": Grader(text.contains_grader, version=2, perfect_reply="{}"),
     "regex": Grader(text.regex_grader, version=2, slow=True),
-    "number": Grader(number.number_grader, version=2, instruction=f"{_LAST_LINE} the number."),
+    "number": Grader(
+        _on_first_use("number", "number_grader"), version=3, instruction=f"{_LAST_LINE} the number."
+    ),
     "choice": Grader(
-        choice.choice_grader,
+        _on_first_use("choice", "choice_grader"),
         version=2,
         instruction=f"{_LAST_LINE} the letter of your choice.",
         takes_choices=True,
     ),
     "math": Grader(
-        maths.math_grader,
-        version=2,
+        _on_first_use("maths", "math_grader"),
+        version=3,
         instruction=f"{_LAST_LINE} the exact final answer.",
         perfect_reply="\\boxed{{{}}}",
         slow=True,
@@ -103,7 +103,8 @@ def spelled(name: str | None) -> str | None:
 
 
 def grader_named(name: str | None) -> Grader:
-    if grader := GRADERS.get(name or "exact") or _UNLISTED.get(name or ""):
+    name = name or "exact"
+    if grader := GRADERS.get(name) or _UNLISTED.get(name):
         return grader
     if own.is_own(name):
         return _OWN
@@ -126,16 +127,17 @@ def grade(
     target: object,
     grader: str = "exact",
     choices: Sequence[str] | None = None,
-    tool_calls: Sequence[ToolCall] = (),
+    tool_calls: Sequence["ToolCall"] = (),
 ) -> Grade:
     """Grade the final part of `reply`, without its thinking, against the key `target`."""
-    grade_text = grader_named(grader).for_key(target, choices)
-    if grader_named(grader).reads_calls:
+    chosen = grader_named(grader)
+    grade_text = chosen.for_key(target, choices)
+    if chosen.reads_calls:
         # Silence is not a decision to call nothing.
         return grade_text(tool_calls) if tool_calls or final_text(reply) else UNPARSABLE
-    if grader_named(grader).verbatim and len(reply) <= MAX_REPLY_CHARACTERS:
+    if chosen.verbatim and len(reply) <= MAX_REPLY_CHARACTERS:
         return grade_text(as_written(reply))
-    final = final_text(reply, str(target), boxes=bool(instruction(grader)))
+    final = final_text(reply, str(target), boxes=bool(chosen.instruction))
     return grade_text(final) if 0 < len(final) <= MAX_REPLY_CHARACTERS else UNPARSABLE
 
 
@@ -143,7 +145,7 @@ def check_key(target: object, name: str, choices: Sequence[str] | None = None) -
     """Refuse an unknown grader, or a key that its own grader cannot accept."""
     grader = grader_named(name)
     if name == CHECKS:
-        raise NerfwatchError("it has no checks. List them in a column of that name.")
+        raise NerfwatchError("it has no checks. List them in a column named checks.")
     if grader.build is None:
         if grader.judge:
             grader.judge(target)
@@ -151,7 +153,7 @@ def check_key(target: object, name: str, choices: Sequence[str] | None = None) -
     grader.for_key(target, choices)
     for key in text.accepted_texts(target) if grader.perfect_reply else []:
         if not grade(grader.perfect_reply.format(key), key, name).correct:
-            text.refuse_key(key, f"fails the {name} grader even as a reply. Simplify it.")
+            text.refuse_key(key, f"would be marked wrong by the {name} grader itself. Simplify it.")
 
 
 def instruction(name: str | None) -> str:

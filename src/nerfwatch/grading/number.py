@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable
 from decimal import Context, Decimal, Inexact
 from fractions import Fraction
+from itertools import product
 
 from nerfwatch.grading.languages import BOUND_AFTER, BOUND_BEFORE, OR
-from nerfwatch.grading.quantities import SCALE, SECOND_UNIT, multiplied_out, spelt_out
+from nerfwatch.grading.quantities import SCALE, SECOND_UNIT, multiplied_out, readings, spelt_out
 from nerfwatch.grading.reply import HEDGED, fold, headline, last_lines, plain, stated_answer
 from nerfwatch.grading.result import UNPARSABLE, Grade
 from nerfwatch.grading.text import accepted_texts, refuse_key
@@ -98,15 +99,20 @@ _ALONE = re.compile(rf"(?!\d++[.)][ ])(?:{_NUMBER.pattern})(?:[ ]?[^\d\s:=?]++){
 
 
 def number_grader(target: object) -> Callable[[str], Grade]:
-    """The reply's number equals the key. Units are ignored, and 35% is either 35 or 0.35."""
-    keys = [_key(key) for key in accepted_texts(target)]
+    """The reply's number equals the key. Units are ignored.
+
+    35% is either 35 or 0.35, and 77K is either 77 or 77,000: only the key shows which was meant.
+    """
+    keys = [number for key in accepted_texts(target) for number in _numbers_in(key)]
 
     def grade(text: str) -> Grade:
-        answer = stated_answer(text, read_number, _search)
-        if answer is None:
+        answers = [stated_answer(reading, read_number, _search) for reading in readings(text)]
+        if answers[0] is None:
             return UNPARSABLE
-        key = next((key for key in keys if numbers_agree(answer, key)), None)
-        return Grade(key is not None, (key or answer).removesuffix("%"))
+        for answer, key in product(answers, keys):
+            if answer and numbers_agree(answer, key):
+                return Grade(True, key.removesuffix("%"))
+        return Grade(False, answers[0].removesuffix("%"))
 
     return grade
 
@@ -117,13 +123,13 @@ def whole_number(span: str) -> str | None:
     return _canonical(match) if match else None
 
 
-def _key(key: str) -> str:
-    span = _simplify(spelt_out(fold(key[:MAX_DIGITS])))
-    number = _leading_number(span)
+def _numbers_in(key: str) -> list[str]:
+    """What a key can mean: one number, or two if it is the like of "77K"."""
+    spans = [_simplify(spelt_out(each)) for each in readings(fold(key[:MAX_DIGITS]))]
     # Units may follow, but not a worked solution: its first number is not its answer.
-    if not number or len(_NUMBER_IN_PROSE.findall(span)) > 1:
+    if not _leading_number(spans[0]) or len(_NUMBER_IN_PROSE.findall(spans[0])) > 1:
         refuse_key(key, "is not one number. Correct it, or use the math or exact grader.")
-    return number
+    return list(filter(None, map(_leading_number, spans)))
 
 
 def numbers_agree(answer: str, key: str) -> bool:

@@ -8,13 +8,14 @@ import warnings
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.files import content_hash, text_hash
-from nerfwatch.programs.functions import GivenFunction
-from nerfwatch.programs.serve import fields, plain
 from nerfwatch.programs.worker import Ended, Raised, Worker
+
+if TYPE_CHECKING:
+    from nerfwatch.programs.functions import GivenFunction
 
 PYTHON = "python/"
 SECONDS = 30.0
@@ -26,15 +27,20 @@ _PASSED_ON = re.compile(
 )
 _KEPT = "Correct it and run this again: the replies are kept, and are not bought twice."
 # Those that were passed from Python, by name, while their comparison runs. They need no worker.
-GIVEN_GRADERS: dict[str, GivenFunction] = {}
+GIVEN_GRADERS: dict[str, "GivenFunction"] = {}
 
 
 def is_own(name: str | None) -> bool:
     return (name or "").startswith(PYTHON)
 
 
-def file_of(name: str) -> Path:
+def _parts(name: str) -> tuple[str, str]:
     file, _, function = name.removeprefix(PYTHON).rpartition(":")
+    return file, function
+
+
+def file_of(name: str) -> Path:
+    file, function = _parts(name)
     if not (function.isidentifier() and os.path.isfile(file)):  # noqa: PTH113
         raise NerfwatchError(f"the grader {name} names no file. Write python/FILE.py:FUNCTION.")
     return Path(file)
@@ -59,9 +65,10 @@ def sources_of(name: str) -> set[Path]:
 
 def _imported(file: Path, source: bytes, roots: tuple[Path, ...]) -> Iterator[Path]:
     for level, dotted in _imports(source):
-        parts = dotted.split(".")
         for root in file.parents[level - 1 : level] if level else roots:
-            for module in (root.joinpath(*parts[: n + 1]) for n in range(len(parts))):
+            module = root
+            for part in dotted.split("."):
+                module /= part
                 yield from filter(Path.is_file, (Path(f"{module}.py"), module / "__init__.py"))
 
 
@@ -109,7 +116,7 @@ class OwnGraders:
             try:
                 return worker.call_with_fields(reply, question)
             except (Raised, Ended) as error:
-                what = f'{_fault(name, error)} on question "{question["id"]}"'
+                what = f'{_fault(*_parts(name), error)} on question "{question["id"]}"'
                 raise NerfwatchError(f"{what}. {_KEPT}") from None
             finally:
                 if worker.process.returncode is None:
@@ -121,30 +128,34 @@ class OwnGraders:
                 idle.pop().end()
 
     def _worker(self, name: str) -> Worker:
-        if self._sources.setdefault(name, now := source_hash(name)) != now:
+        now = source_hash(name)
+        if self._sources.setdefault(name, now) != now:
             raise NerfwatchError(f"The grader {name} was edited during the run. Run this again.")
         env = {key: value for key, value in os.environ.items() if _PASSED_ON.fullmatch(key)}
         # A fixed seed, so that the order of a set cannot change a grade.
         env |= {"PYTHONUTF8": "1", "PYTHONHASHSEED": "0", "PYTHONDONTWRITEBYTECODE": "1"}
         worker = Worker(env, SECONDS)
         try:
-            worker.load(file_of(name), name.rpartition(":")[2])
+            worker.load(file_of(name), _parts(name)[1])
         except (Raised, Ended) as error:
             worker.end()
-            raise NerfwatchError(f"{_fault(name, error)} while loading. Correct it.") from None
+            raise NerfwatchError(
+                f"{_fault(*_parts(name), error)} while loading. Correct it."
+            ) from None
         return worker
 
 
 def _call_given(name: str, reply: Mapping[str, Any], question: Mapping[str, Any]) -> Any:
+    from nerfwatch.programs.serve import fields, plain
+
     try:
         return GIVEN_GRADERS[name].start(fields(plain(reply)), fields(plain(question))).result()
     except Raised as error:
-        what = _fault(f"{PYTHON}In Python:grader", error)
+        what = _fault("In Python", "grader", error)
         raise NerfwatchError(f'{what} on question "{question["id"]}". {_KEPT}') from None
 
 
-def _fault(name: str, error: Raised | Ended) -> str:
-    file, _, function = name.removeprefix(PYTHON).rpartition(":")
+def _fault(file: str, function: str, error: Raised | Ended) -> str:
     if isinstance(error, Raised):
         said = " ".join(str(error).split())
         if not error.where and said == "TypeError":

@@ -1,7 +1,9 @@
 """Words that change the number before them: scales, halves, and a second unit."""
 
 import re
+from collections.abc import Iterator
 from fractions import Fraction
+from functools import partial
 
 from nerfwatch.grading.languages import AND, any_of
 
@@ -38,11 +40,22 @@ _ABBREVIATED = re.compile(
       | (?<![\w.,]) (?: [\d.,]{1,30}+k
         # Without a currency, 300K is a temperature, 512B a size, and 0.5M or 2M HCl a solution.
         | (?:[1-9][\d.,]{0,30}+M | [1-9]\d?(?:\.\d++)?[KB] | \d++[KB](?=[ ][a-z]{4}))
-          (?![ ](?:[A-Z][a-z]?[A-Z\d]|solution)) ) \b""",
+          (?![ ](?!USD|EUR|GBP)(?:[A-Z][a-z]?[A-Z\d]|solution)) ) \b""",
     re.X,
 )
-_PARTS = {"half": "1/2", "third": "1/3", "quarter": "1/4", "two thirds": "2/3"}
-_PARTS["three quarters"] = "3/4"
+_SCALE_OR_UNIT = re.compile(
+    r"""(?: [$€£¥₹] | \b(?:USD|EUR|GBP) ) [ ]?[\d.,]{1,30}+[KM]\b(?![$^])  # Money is always scaled.
+      | (?<![\w.,]) (?P<digits>\d[\d.,]{0,30}+) (?P<letter>[KM])\b
+        (?![ ]?(?:[€£¥₹]|(?i:dollars?|euros?|pounds?|USD|EUR|GBP)\b))""",
+    re.X,
+)
+_PARTS = {
+    "half": "1/2",
+    "third": "1/3",
+    "quarter": "1/4",
+    "two thirds": "2/3",
+    "three quarters": "3/4",
+}
 AND_A_PART = re.compile(rf"(?<=\d) and (?:a |one |(?=half|two|three))({'|'.join(_PARTS)})\b")
 
 # Each measure's units, largest first.
@@ -86,6 +99,19 @@ def spelt_out(span: str) -> str:
         return f"{match[0].rstrip('KMBTkmbt ')} {_LETTERS[match[0][-1].lower()]}"
 
     return _ABBREVIATED.sub(spell, span)
+
+
+def readings(text: str) -> Iterator[str]:
+    """`text`, and then, if it has the like of "77K" or "6M", with those as units and as scales."""
+    yield text
+    if not any(match["digits"] for match in _SCALE_OR_UNIT.finditer(text)):
+        return
+    for words in ({"K": "kelvin", "M": "molar"}, {"K": "thousand", "M": "million"}):
+        yield _SCALE_OR_UNIT.sub(partial(_with_word, words), text)
+
+
+def _with_word(words: dict[str, str], match: re.Match[str]) -> str:
+    return f"{match['digits']} {words[match['letter']]}" if match["digits"] else match[0]
 
 
 def multiplied_out(span: str) -> str:
