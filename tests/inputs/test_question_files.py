@@ -33,6 +33,7 @@ ROWS = [["a", "Größe, bitte?", "007"], ["b", "Price?", "1.10"]]
         ("q.CSV", CLEAN.replace("\n", "\r\n").encode("utf-8-sig")),
         ("q.csv", CLEAN.replace("\n", "\r")),
         ("q.csv", CLEAN.encode("utf-16-be")),
+        ("q.csv", CLEAN.encode("cp1252")),
         ("q.txt", "id\tquestion\tanswer\na\tGröße, bitte?\t007\nb\tPrice?\t1.10".encode("utf-16")),
         ("q.csv", "sep=;\nID ;Input;Expected;\na;Größe, bitte?;007;\n \nb;Price?;1.10;\n;;;\n"),
         ("q.csv", "Our questions\nExported by,Kim,today\n\n" + CLEAN),
@@ -239,9 +240,20 @@ def test_any_text_gives_questions_or_a_clear_error(file, text):
             assert read_questions(file(name, text))
 
 
+def loaded_by(code):
+    script = f"import sys, nerfwatch; {code}; print(*sys.modules)"
+    return set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+
+
 def test_the_command_line_starts_without_the_readers():
-    code = "import sys, nerfwatch.cli.questions; sys.exit('polars' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+    assert "polars" not in loaded_by("import nerfwatch.cli.questions")
+
+
+def test_what_few_files_and_graders_need_is_loaded_only_for_those(file):
+    rare = {"chardet", "fastexcel", "inspect_ai", "jsonschema", "math_verify", "sympy", "yaml"}
+    assert not loaded_by("nerfwatch.grade('4', '4', 'number')") & {*rare, "polars", "pydantic"}
+    path = str(file("q.csv", CLEAN))
+    assert not loaded_by(f"import nerfwatch.questions as q; q.read_questions({path!r})") & rare
 
 
 @pytest.mark.parametrize("mark", ["", "\ufeff"])
@@ -261,6 +273,26 @@ def test_a_tiny_file_keeps_its_letters(file, caplog, mark, prompt):
     assert not caplog.records
 
 
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "Café",
+        "What is °C? °C",
+        "What is µg? µg",
+        "Perché è così?",
+        "£5 + £3?",
+        "What’s “two” plus €2?",
+        "Qual é a população de São Paulo?",
+        "Où est mon père ?",
+        "¿Cuál? L’été à Paris; Informação; “Größe” – 5 m²",
+    ],
+)
+def test_western_text_as_excel_saves_it_keeps_its_letters(file, caplog, prompt):
+    [question] = read_questions(file("q.csv", f"answer,question\n4,{prompt}".encode("cp1252")))
+    assert question.prompt == prompt
+    assert "is not UTF-8" in caplog.text
+
+
 @pytest.mark.parametrize("english_rows", [0, 40])
 @pytest.mark.parametrize(
     ("encoding", "prompt"),
@@ -277,7 +309,9 @@ def test_a_tiny_file_keeps_its_letters(file, caplog, mark, prompt):
         ("cp1250", "Jaka jest stolica Włoch?"),
         ("cp1250", "Kolik je pět?"),  # As Windows-1252, these bytes are "pìt".
         ("cp1250", "Koliko je četiri?"),
-        ("cp1252", "Perché è così?"),
+        ("cp1250", "Melyik az első betű?"),
+        ("cp1250", "Who lives in Gdańsk?"),
+        ("cp1257", "Kāda ir galvaspilsēta?"),
         ("cp1253", "Ποια είναι η πρωτεύουσα;"),
         ("cp1254", "Türkiye'nin başkenti neresi?"),
         ("mac-roman", "Größe café"),
@@ -285,5 +319,5 @@ def test_a_tiny_file_keeps_its_letters(file, caplog, mark, prompt):
 )
 def test_a_file_whose_letters_are_uncertain_is_refused(file, encoding, prompt, english_rows):
     text = "answer,question\n" + "4,What is two and two?\n" * english_rows + f"4,{prompt}"
-    with pytest.raises(NerfwatchError, match=f"line {english_rows + 2}: .* Save the file as UTF-8"):
+    with pytest.raises(NerfwatchError, match=f"line {english_rows + 2}: .* Save it as UTF-8"):
         read_questions(file("q.csv", text.encode(encoding)))

@@ -153,3 +153,10 @@ def test_files_of_one_arm_are_joined_and_none_counts_twice(file):
     assert (joined.height, set(joined["arm"]), joined.schema["run"]) == (4, {"a"}, pl.Date)
     with pytest.raises(NerfwatchError, match="dates as runs"):
         read_many([first, file("c.csv", "item,arm,run,correct\n1,a,0,1")])
+
+
+def test_an_id_that_a_spreadsheet_made_a_decimal_still_pairs(file):
+    text = "item,arm,correct\n0,0.0,1\n0.0,1.0,1\n1.10,0.0,1\n1.000,1.0,1\n"
+    frame = read_samples(file("r.csv", text))
+    assert frame["item"].to_list() == ["0", "0", "1.10", "1.000"]
+    assert set(frame["arm"]) == {"0.0", "1.0"}

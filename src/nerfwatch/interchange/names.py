@@ -10,13 +10,15 @@ from nerfwatch.tables import CODE, as_text, public_id
 
 
 def with_plain_names(samples: pl.DataFrame) -> pl.DataFrame:
-    return samples.with_columns(plain_names(samples["item"]), plain_names(samples["arm"]))
+    return samples.with_columns(plain_names(samples["item"], ids=True), plain_names(samples["arm"]))
 
 
-def plain_names(cells: pl.Series) -> pl.Series:
+def plain_names(cells: pl.Series, *, ids: bool = False) -> pl.Series:
     """Names that pair up, whatever spaces were typed around them and however accents are stored."""
     spellings = cells.unique()
     names = spellings.str.strip_chars().str.normalize("NFC")
+    if ids:  # Pandas and spreadsheets write the id 7 as 7.0.
+        names = names.str.replace(r"^(\d+)[.,]0$", "${1}")
     return cells if names.equals(spellings) else cells.replace(spellings, names)
 
 

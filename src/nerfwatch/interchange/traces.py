@@ -66,7 +66,7 @@ def _add_table(found: dict[str, Trace], path: Path, frame: pl.DataFrame) -> None
     def text(role: str, row: int) -> str:
         return "" if (cells := texts[role]) is None else as_text(cells[row])
 
-    names = plain_names(values.texts(frame[columns["item"]]))
+    names = plain_names(values.texts(frame[columns["item"]]), ids=True)
     for row in names.arg_unique():
         if (name := names[row]) is not None:
             question = text("question", row) or (name if public_id(name) != name else "")

@@ -3,24 +3,17 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from itertools import chain
 from pathlib import Path
 from typing import Any
-
-import yaml
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.tables import source
 from nerfwatch.tables.table import HeaderTest, SpelledFloat, Table
 
-MAX_YAML_BYTES = 64 * source.MEGABYTE
-MAX_ALIAS_GROWTH = 20_000_000  # Characters that YAML aliases may add.
 LIST_NAMES = ("questions", "examples", "tests", "samples", "items", "data", "rows", "results")
 DECODER = json.JSONDecoder(parse_float=SpelledFloat, parse_constant=SpelledFloat)
 CONTENT = re.compile(r"\S")
 JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]')
-JSON_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,999})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
-YAML_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 def load_json(text: str, where: object) -> Any:
@@ -31,7 +24,7 @@ def load_json(text: str, where: object) -> Any:
         return None
     except RecursionError:
         raise source.too_deep(where) from None
-    _check_nesting(value, where)
+    source.check_nesting(value, where)
     return value
 
 
@@ -69,19 +62,8 @@ def _json_values(path: Path, text: str) -> Iterator[tuple[Any, int]]:
         except RecursionError:
             raise source.too_deep(f"{path}, line {line}") from None
         if end - start > 2 * source.MAX_NESTING:
-            _check_nesting(value, f"{path}, line {line}")
+            source.check_nesting(value, f"{path}, line {line}")
         yield value, line
-
-
-def _check_nesting(value: Any, where: object) -> None:
-    level = [value]
-    for _ in range(source.MAX_NESTING + 1):
-        level = [each for each in level if isinstance(each, list | dict)]
-        if not level:
-            return
-        children = (each.values() if isinstance(each, dict) else each for each in level)
-        level = list(chain.from_iterable(children))
-    raise source.too_deep(where)
 
 
 def _place_in_json(text: str, index: int, count: int) -> str:
@@ -108,36 +90,16 @@ def read_document(path: Path) -> Any:
     if path.suffix.lower() == ".json":
         values = [value for value, _ in _json_values(path, source.read_data(path))]
     else:
-        values, _ = _yaml_documents(path)
+        from nerfwatch.tables.yaml_values import yaml_documents
+
+        values, _ = yaml_documents(path)
     return values[0] if len(values) == 1 else values
 
 
-def _yaml_documents(path: Path) -> tuple[list[Any], dict[int, int]]:
-    """The documents, and the line of each object in them, by its identity."""
-    if path.stat().st_size > MAX_YAML_BYTES:
-        raise NerfwatchError(
-            f"{path}: the file is over the limit of {MAX_YAML_BYTES // source.MEGABYTE} MB for "
-            "YAML. Use JSON Lines."
-        )
-    text = source.read_data(path)
-    lines: dict[int, int] = {}
-    try:
-        _check_yaml_size(path, text)
-        documents = [_from_yaml(path, node, lines) for node in yaml.compose_all(text, YAML_LOADER)]
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f"{path}, line {mark.line + 1}" if mark else path
-        problem = getattr(error, "problem", "a character is not allowed")
-        raise NerfwatchError(f"{where}: this is not valid YAML ({problem}). Correct it.") from None
-    except RecursionError:
-        raise source.too_deep(path) from None
-    documents = [document for document in documents if document is not None]
-    _check_nesting(documents, path)
-    return documents, lines
-
-
 def read_yaml(path: Path, is_header: HeaderTest) -> Table:
-    documents, lines = _yaml_documents(path)
+    from nerfwatch.tables.yaml_values import yaml_documents
+
+    documents, lines = yaml_documents(path)
     records = _records(path, documents[0], is_header) if len(documents) == 1 else documents
 
     def place(index: int) -> str:
@@ -145,65 +107,6 @@ def read_yaml(path: Path, is_header: HeaderTest) -> Table:
         return f"line {line}" if line else f"record {index + 1}"
 
     return _table(path, records, place, documents[0] if len(documents) == 1 else None)
-
-
-def _check_yaml_size(path: Path, text: str) -> None:
-    """Measure the file with its aliases expanded, without expanding them."""
-    size = 0
-    sizes: dict[str | None, int] = {}
-    opened: list[tuple[str | None, int]] = []
-    for event in yaml.parse(text, YAML_LOADER):
-        if isinstance(event, yaml.AliasEvent):
-            size += sizes.get(event.anchor, 0)
-        elif isinstance(event, yaml.ScalarEvent):
-            sizes[event.anchor] = len(event.value) + 1
-            size += sizes[event.anchor]
-        elif isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, size))
-            size += 1
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, start = opened.pop()
-            sizes[anchor] = size - start
-        if len(opened) > source.MAX_NESTING:
-            raise source.too_deep(path)
-        if size > 2 * len(text) + MAX_ALIAS_GROWTH:
-            raise NerfwatchError(
-                f"{path}: its aliases add over {MAX_ALIAS_GROWTH:,} characters. Use fewer."
-            )
-
-
-def _from_yaml(path: Path, node: yaml.Node, lines: dict[int, int]) -> Any:
-    """A node under JSON's types. YAML's own would make `no` false and `007` seven."""
-    if isinstance(node, yaml.SequenceNode):
-        return [_from_yaml(path, child, lines) for child in node.value]
-    if isinstance(node, yaml.MappingNode):
-        record: dict[str, Any] = {}
-        merged: dict[str, Any] = {}
-        for key, child in node.value:
-            if not isinstance(key, yaml.ScalarNode) or key.value in record:
-                raise NerfwatchError(
-                    f"{path}, line {key.start_mark.line + 1}: this key is repeated or is not "
-                    'text. Start each record with "- ", and put quotes around text with braces.'
-                )
-            value = _from_yaml(path, child, lines)
-            if key.tag == "tag:yaml.org,2002:merge":
-                for defaults in value if isinstance(value, list) else [value]:
-                    merged = (defaults if isinstance(defaults, dict) else {}) | merged
-            else:
-                record[key.value] = value
-        record = merged | record
-        lines[id(record)] = node.start_mark.line + 1
-        return record
-    text = node.value
-    if getattr(node, "style", None):
-        return text
-    if node.tag == "tag:yaml.org,2002:null":
-        return None
-    if text in ("true", "false"):  # Only these spellings come back the same as text.
-        return text == "true"
-    if number := JSON_NUMBER.fullmatch(text):
-        return SpelledFloat(text) if number.lastindex else int(text)
-    return text
 
 
 def _records(path: Path, document: Any, is_header: HeaderTest) -> list[Any]:

@@ -1,9 +1,12 @@
 """Opening a user's file, within limits that no honest file comes near."""
 
 import json
+import logging
 import re
 import zipfile
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from nerfwatch.errors import NerfwatchError
 
@@ -61,6 +64,17 @@ def damaged(path: Path) -> NerfwatchError:
     )
 
 
+def check_nesting(value: Any, where: object) -> None:
+    level = [value]
+    for _ in range(MAX_NESTING + 1):
+        level = [each for each in level if isinstance(each, list | dict)]
+        if not level:
+            return
+        children = (each.values() if isinstance(each, dict) else each for each in level)
+        level = list(chain.from_iterable(children))
+    raise too_deep(where)
+
+
 def too_deep(where: object) -> NerfwatchError:
     return NerfwatchError(f"{where}: values are nested over {MAX_NESTING} deep. Flatten them.")
 
@@ -73,14 +87,20 @@ def read_data(path: Path) -> str:
 
 
 def read_text(path: Path) -> str:
-    """A file in UTF-8 or UTF-16. The bytes of an older encoding do not show which one it is."""
     data = path.read_bytes()
-    advice = "this is not UTF-8 text. Save the file as UTF-8 (in Excel, as CSV UTF-8)."
+    advice = "this is not UTF-8 text. Save it as UTF-8 (in Excel, as CSV UTF-8)."
     try:
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise NerfwatchError(f"{path}, line {line}: {advice}") from None
+        from nerfwatch.tables.western import is_western
+
+        if b"\0" in data or not is_western(data):
+            line = data.count(b"\n", 0, error.start) + 1
+            raise NerfwatchError(f"{path}, line {line}: {advice}") from None
+        text = data.decode("cp1252")
+        logging.getLogger(__name__).warning(
+            "%s is not UTF-8, and was read as Western European text (Windows-1252).", path
+        )
     if "\0" in text:
         raise NerfwatchError(f"{path}: {advice}")
     if not text or text.isspace():

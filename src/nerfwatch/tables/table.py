@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -37,7 +38,7 @@ class Table:
     only_text: bool = False  # The format has no lists or objects, so a cell may spell one.
     document: dict[str, Any] | None = None  # The whole file, if it is an object around its rows.
 
-    @property
+    @cached_property
     def columns(self) -> list[str]:
         if isinstance(self.rows, pl.DataFrame):
             return self.rows.columns
