@@ -22,7 +22,8 @@ _DOWNLOADS = user_cache_path()
 # every library again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
-# There is a worker for each core already, and idle BLAS threads spin.
+# There is a worker for each core already, and idle BLAS and OpenMP threads spin.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # As in the `nerfwatch` program, which the `cli` fixture enters further in.
 gc.set_threshold(50_000)
