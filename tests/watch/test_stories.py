@@ -2,6 +2,7 @@
 
 import shutil
 from datetime import timedelta
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -132,6 +133,19 @@ def test_a_gateway_that_replays_replies_is_not_green(cli, server, study):
         run_day(study, days_ago(3 - day))
     result = cli("status")
     assert (result.code, "cache" in result.out.splitlines()[0]) == (3, True)
+
+
+@pytest.mark.parametrize(("tokens_a_second", "code"), [(20_000, 3), (2000, 0), (50, 0)])
+def test_a_cache_that_was_full_on_day_one_is_told_from_a_steady_model_by_its_pace(
+    cli, tokens_a_second, code
+):
+    rows = ["item,arm,run,correct,output_tokens,latency,reply_id"]
+    for day, n in product(range(12), range(QUESTIONS)):
+        tokens = 300 + 40 * n
+        rows.append(f"q{n},m,{day},true,{tokens},{tokens / tokens_a_second},id-{day}-{n}")
+    Path("samples.csv").write_text("\n".join(rows), "utf-8")
+    result = cli("status --from samples.csv")
+    assert (result.code, "cache" in result.out) == (code, code == 3)
 
 
 def test_another_endpoint_is_a_change_of_harness_and_not_of_model(cli, server, monkeypatch):

@@ -8,48 +8,83 @@ import polars as pl
 
 from nerfwatch.stats.detector.odd import scan
 from nerfwatch.stats.detector.signals import sources
-from nerfwatch.verdicts.watch.series import Series
+from nerfwatch.verdicts.watch.series import PROBES, Series
 
 # A run repeats itself when it has under this share of the usual new replies, by this many SDs.
 FEW_NEW, REPEAT_SDS = 0.6, 5.0
 # A reply that once took a second or more is too quick in a fifth of the time, if it also
 # beats what a model can do.
 QUICK_SHARE, INSTANT_SECONDS, MOST_TOKENS_A_SECOND = 0.2, 0.2, 1000
+# With no slow reply to go by, it takes a long one at a pace that no host comes near.
+LONG_REPLY, IMPOSSIBLE_TOKENS_A_SECOND, FEWEST_LENGTHS = 200, 5000, 3
 
+_DAY, _LENGTH, _LATENCY, _AGAIN = map(pl.col, ("day", "length", "latency", "again"))
 _REPLY = ("question", "answer_code", "length", "sketch")
 
 
 def with_cached(series: Series) -> Series:
     """`series` with its column `cached` filled in."""
-    day, latency = pl.col("day"), pl.col("latency")
-    known = pl.any_horizontal(pl.col(*_REPLY[1:]).is_not_null())
-    frame = series.frame.with_columns(nth=day.rank("dense").over("question"))
-    before = frame.select(*_REPLY, nth=pl.col("nth") + 1, again=True).unique()
-    frame = frame.join(before, [*_REPLY, "nth"], "left", nulls_equal=True, maintain_order="left")
-    frame = frame.with_columns(
-        again=pl.when(known & (pl.col("nth") > 1)).then(pl.col("again").is_not_null())
-    )
-    cached = day.is_in(_repeated_days(series, frame))
+    frame = _with_repeats(series.frame)
+    cached = _DAY.is_in(_repeated_days(series, frame))
     if frame["reply_id"].count():
-        # Some servers give every reply one id, which then says nothing.
-        own_id = pl.col("question").n_unique().over("reply_id") == 1
-        reused = ~pl.struct("reply_id", *_REPLY).is_first_distinct()
-        cached |= pl.col("reply_id").is_not_null() & own_id & reused
+        cached |= _has_old_id()
     if frame["latency"].count():
-        first = pl.when(pl.col("nth") == 1).then(latency).min().over("question")
-        unreal = (latency < INSTANT_SECONDS) | (pl.col("length") > MOST_TOKENS_A_SECOND * latency)
-        frame = frame.with_columns(
-            quick=pl.col("again") & (first >= 1) & (latency < QUICK_SHARE * first) & unreal
-        )
-        cached |= pl.col("quick").fill_null(False).mean().over("day") > 0.5
+        cached |= _DAY.is_in(_quickened_days(frame) + _instant_days(frame))
     flags = frame.select(cached & pl.col("scored")).to_series()
     return replace(series, frame=series.frame.with_columns(cached=flags)) if flags.any() else series
 
 
+def _with_repeats(frame: pl.DataFrame) -> pl.DataFrame:
+    """Adds `nth`, which counts a question's runs, and `again`: whether its run before had the
+    same reply."""
+    frame = frame.with_columns(nth=_DAY.rank("dense").over("question"))
+    before = frame.select(*_REPLY, nth=pl.col("nth") + 1, again=True).unique()
+    frame = frame.join(before, [*_REPLY, "nth"], "left", nulls_equal=True, maintain_order="left")
+    known = pl.any_horizontal(pl.col(*_REPLY[1:]).is_not_null())
+    return frame.with_columns(again=pl.when(known & (pl.col("nth") > 1)).then(_AGAIN.is_not_null()))
+
+
+def _has_old_id() -> pl.Expr:
+    # Some servers give every reply one id, which then says nothing.
+    own_id = pl.col("question").n_unique().over("reply_id") == 1
+    reused = ~pl.struct("reply_id", *_REPLY).is_first_distinct()
+    return pl.col("reply_id").is_not_null() & own_id & reused
+
+
+def _quickened_days(frame: pl.DataFrame) -> list[int]:
+    """The days on which most replies were repeats that came far quicker than at first."""
+    first = pl.when(pl.col("nth") == 1).then(_LATENCY).min().over("question")
+    unreal = (_LATENCY < INSTANT_SECONDS) | (_LENGTH > MOST_TOKENS_A_SECOND * _LATENCY)
+    quick = _AGAIN & (first >= 1) & (QUICK_SHARE * first > _LATENCY) & unreal
+    # A one-word probe is quick from a model too, and would outvote the questions.
+    probe = pl.col("family").eq_missing(PROBES)
+    return _days_mostly(frame.filter(~probe | probe.all()), quick)
+
+
+def _instant_days(frame: pl.DataFrame) -> list[int]:
+    """The days on which most long replies were repeats that no model could have written so fast.
+
+    This finds a cache that was already full on the first day, as after a calibration.
+    """
+    long = frame.filter(_LENGTH >= LONG_REPLY, _LATENCY.is_not_null())
+    instant = _LENGTH > IMPOSSIBLE_TOKENS_A_SECOND * _LATENCY
+    # Pace says nothing of a server that reports one length for all, or writes new replies as fast.
+    if long["length"].n_unique() < FEWEST_LENGTHS:
+        return []
+    is_new = pl.struct(*_REPLY).is_first_distinct() & (pl.col("nth") > 1)
+    if long.filter(is_new).select(instant.mean() > 0.5).item():
+        return []
+    return _days_mostly(long, _AGAIN & instant)
+
+
+def _days_mostly(frame: pl.DataFrame, condition: pl.Expr) -> list[int]:
+    days = frame.with_columns(met=condition.fill_null(False)).group_by("day")
+    return days.agg(pl.col("met").mean()).filter(pl.col("met") > 0.5)["day"].to_list()
+
+
 def _repeated_days(series: Series, frame: pl.DataFrame) -> list[int]:
     """The days on which replies that used to vary were those of the run before."""
-    again = pl.col("again")
-    counts = frame.group_by("day").agg(asked=again.count(), new=(~again).sum()).sort("day")
+    counts = frame.group_by("day").agg(asked=_AGAIN.count(), new=(~_AGAIN).sum()).sort("day")
     repeats, all_asked, all_new = [], 1, 0
     for run, (_, asked, new) in enumerate(counts.iter_rows()):
         usual = all_new / all_asked
@@ -63,5 +98,8 @@ def _repeated_days(series: Series, frame: pl.DataFrame) -> list[int]:
     # A model that changes into one that always says the same has not been cached.
     changed = set(scan(sources(series.measures), np.ones(len(series.days), dtype=bool)).odd)
     for run in repeats:
-        changed = changed | {run} if run - 1 in changed else changed - {run}
+        if run - 1 in changed:
+            changed.add(run)
+        else:
+            changed.discard(run)
     return [int(series.days[run]) for run in repeats if run not in changed]
