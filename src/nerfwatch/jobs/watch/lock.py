@@ -13,9 +13,16 @@ from nerfwatch.errors import Cause, NerfwatchError
 from nerfwatch.files import content_hash, text_hash
 from nerfwatch.ledger import Run
 from nerfwatch.providers import Arm, Effort
-from nerfwatch.questions import Question, questions_hash, read_questions, reading_note
+from nerfwatch.questions import (
+    Question,
+    public_families,
+    questions_hash,
+    read_questions,
+    reading_note,
+)
 from nerfwatch.records import Plan, Settings
 from nerfwatch.study import Study, require_private, validated
+from nerfwatch.tables import public_id
 from nerfwatch.tables.source import read_text
 
 LOCK, REGISTRATION = "panel.lock", "PREREGISTRATION.md"
@@ -23,7 +30,7 @@ _RELOCK = 'Undo the change, or put it on record with: nerfwatch lock --reason ".
 
 
 class Goal(Settings):
-    """What a design is to meet: a budget for a week, or an MDE in points. At most one is set."""
+    """What a design is to meet: a week's cost, or the smallest drop to see. At most one is set."""
 
     weekly_dollars: float | None = Field(default=None, gt=0)
     weekly_tokens: int | None = Field(default=None, gt=0)
@@ -67,6 +74,10 @@ class Lock(Settings):
     caps: dict[str, Cap] = Field(default_factory=dict)  # Each model's part of the day's.
     probe_efforts: dict[str, Effort | None] = Field(default_factory=dict)
     pilot: str | None = None  # Names the model and effort that the difficulty was set for.
+
+    @property
+    def is_of_first_release(self) -> bool:
+        return self.rule_version == 1
 
     def cap_of(self, arm: str) -> Cap:
         return self.caps.get(arm) or Cap(max_spend=self.max_spend, plan_tokens=self.plan_tokens)
@@ -120,7 +131,7 @@ def terms_of(study: Study, lock: Lock | None = None) -> dict[str, str]:
     # A scheduled run may have the panel alone, without the file that it came from.
     if config.questions and (study.root / config.questions).exists():
         questions = study.questions(keyless=True)
-        if lock and lock.rule_version == 1:
+        if lock and lock.is_of_first_release:
             # The panel of such a lock grades a lone assertion with our grader of that name.
             questions = [q if q.grader != "contains" else replace(q, checks=()) for q in questions]
         terms["questions"] = questions_hash(questions)
@@ -142,18 +153,31 @@ def changed_terms(study: Study, lock: Lock) -> list[str]:
     return [name for name in now if now[name] != lock.terms.get(name)]
 
 
+def term_words(names: Sequence[str]) -> str:
+    """The names of a lock's terms, as the reader knows them."""
+    plain = {"watch": "the [watch] table", "rates": "how often each question is asked"}
+    words = []
+    for name in names:
+        if name.startswith("arm "):
+            words.append(f"the settings of {name.removeprefix('arm ')}")
+        else:
+            words.append(plain.get(name, f"the {name}"))
+    return ", ".join(words)
+
+
 def unchanged_arms(study: Study, lock: Lock | None) -> list[str]:
     """The arms that `lock` has just as they are set up now."""
-    changed = changed_terms(study, lock) if lock else None
-    return [
-        arm for arm in study.watch.everyone if changed is not None and f"arm {arm}" not in changed
-    ]
+    if lock is None:
+        return []
+    changed = changed_terms(study, lock)
+    return [arm for arm in study.watch.everyone if f"arm {arm}" not in changed]
 
 
 def broken_record(study: Study, lock: Lock | None, runs: Sequence[Run]) -> str | None:
     """What is wrong, if the lock or the pre-registration is not as the ledger records it."""
     recorded = [run.plan(LockNote).lock for run in runs if run.kind == "lock"]
-    if recorded[-1:] != ([lock_digest(read_text(study.root / LOCK))] if lock else []):
+    on_disk = [lock_digest(read_text(study.root / LOCK))] if lock else []
+    if recorded[-1:] != on_disk:
         return f"{LOCK} is not the lock that the ledger records. {_RELOCK}"
     path = study.root / REGISTRATION
     if lock and not (path.exists() and text_hash(path.read_bytes()) == lock.registration):
@@ -171,13 +195,32 @@ def locked_panel(study: Study, runs: Sequence[Run]) -> tuple[Lock, list[Question
     if problem := broken_record(study, lock, runs):
         raise NerfwatchError(problem, Cause.LOCK)
     if changed := changed_terms(study, lock):
-        note = reading_note(study.questions(keyless=True)) if "questions" in changed else None
-        parts = [f"The study differs from its lock in: {', '.join(changed)}.", note, _RELOCK]
-        raise NerfwatchError(" ".join(part.strip() for part in parts if part), Cause.LOCK)
+        problem = f"The study differs from its lock in {term_words(changed)}."
+        if "questions" in changed:
+            problem += f" {reading_note(study.questions(keyless=True))}"
+        raise NerfwatchError(f"{problem} {_RELOCK}", Cause.LOCK)
     path = require_private(panel_path(study))
     panel = read_questions(path, keyless=True)
     if questions_hash(panel) != lock.panel:
         raise NerfwatchError(
             f"The panel in {path} has changed since it was locked. {_RELOCK}", Cause.LOCK
         )
-    return lock, panel
+    return lock, _without_private_groups(panel) if lock.is_of_first_release else panel
+
+
+def _without_private_groups(panel: Sequence[Question]) -> list[Question]:
+    """The first release took any `subject` for a family, and any text for a cluster.
+
+    Withholding them changes no hash. The ids stay, since the public lock lists them all.
+    """
+    private = public_families([question.family for question in panel if question.family])
+    found = []
+    for question in panel:
+        family, cluster = question.family, question.cluster
+        withheld = dict(question.withheld)
+        if family in private:
+            withheld["family"], family = family, None
+        if cluster and public_id(cluster) != cluster:
+            withheld["cluster"], cluster = cluster, public_id(cluster)
+        found.append(replace(question, family=family, cluster=cluster, withheld=withheld))
+    return found

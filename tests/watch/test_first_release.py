@@ -1,7 +1,9 @@
+"""A watch that the first release locked gives away no more than it already has."""
+
 from pathlib import Path
 
 import pytest
-from harness import GOOD
+from harness import GOOD, everything_written
 
 from nerfwatch.jobs.watch.lock import LockNote
 
@@ -26,3 +28,15 @@ def test_a_first_release_watch_publishes_no_family_that_may_be_a_subject(
     files = [Path("report.html"), Path("README.md"), *Path("report").rglob("*.*")]
     shown = cli("status --json").out + "".join(file.read_text("utf-8") for file in files)
     assert (family in shown, "family-" in cli("status --json").out) == (is_shown, not is_shown)
+
+
+def test_its_new_ledger_lines_hold_no_subject(cli, server, monkeypatch):
+    rows = [f"What is {n} + {n}?,{2 * n},Re: Smith case {n % 2}" for n in range(1, 9)]
+    Path("q.csv").write_text("\n".join(["question,answer,family", *rows]), "utf-8")
+    monkeypatch.setattr("nerfwatch.jobs.watch.prepare.design.RULE_VERSION", 1)
+    cli(f"init study --watch {GOOD} --questions q.csv --grader number --price 0,0")
+    monkeypatch.chdir("study")
+    for command in ("lock", "run", "validate --repeats 2", "reproduce"):
+        assert cli(command).code == 0
+    assert cli("check --json").json["calls"] > 0
+    assert "Smith" not in everything_written(private=False)
