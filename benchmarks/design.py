@@ -96,7 +96,7 @@ def calibrated(pool: Pool, next_batch: Callable[..., tuple[Ints, Ints]]) -> tupl
         asked = np.repeat(np.arange(n), more)
         correct, tokens = pool.sample(asked)
         right = np.bincount(asked[correct], minlength=n)
-        return Tally(right, more - right, 0 * more, np.bincount(asked, tokens, n))
+        return Tally(1.0 * right, 1.0 * more - right, 0 * more, np.bincount(asked, tokens, n))
 
     while np.any(batch := next_batch(screen, fresh, PANEL, np.ones(n, dtype=bool))):
         screen, fresh = screen + taken(batch[0]), fresh + taken(batch[1])

@@ -144,6 +144,15 @@ def test_a_question_that_always_fails_does_not_hold_up_calibration(cli, server, 
     assert "q7" not in found["panel"]
 
 
+def test_a_partial_score_is_not_taken_for_a_miss(cli, server, monkeypatch):
+    write_questions(6)
+    Path("marks.py").write_text("def mark(reply, question): return 0.8", "utf-8")
+    start(cli, monkeypatch, "--questions questions.csv --grader python/marks.py:mark --price 0,0")
+    found = cli("calibrate --json").json
+    assert (found["always_wrong"], found["fresh_pass_rate"]) == ([], pytest.approx(80))
+    assert "never passed" not in cli("design").out
+
+
 def test_a_hard_question_answered_in_a_breath_is_likely_memorised():
     lengths = np.array([30.0, 30, 900, 1500, 2000, 30, 40, 50])
     wrongs, family = np.array([0, 1, 0, 0, 0, 0, 0, 0]), np.array([0] * 5 + [1] * 3)

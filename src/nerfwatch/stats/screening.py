@@ -23,17 +23,20 @@ _FIRST_BATCH, _BATCH = 48, 16
 
 @dataclass(frozen=True)
 class Tally:
-    """For each question of a pool, its samples in one stage and their total output tokens."""
+    """For each question of a pool, its samples in one stage and their total output tokens.
 
-    right: Ints
-    wrong: Ints
+    A score of 0.7 counts as 0.7 right and 0.3 wrong.
+    """
+
+    right: Floats
+    wrong: Floats
     unscored: Ints
     tokens: Floats
 
     @classmethod
     def empty(cls, questions: int) -> Self:
-        right, wrong, unscored = np.zeros((3, questions), dtype=np.int64)
-        return cls(right, wrong, unscored, np.zeros(questions))
+        right, wrong, tokens = np.zeros((3, questions))
+        return cls(right, wrong, np.zeros(questions, dtype=np.int64), tokens)
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(*(mine + getattr(other, name) for name, mine in vars(self).items()))
@@ -43,7 +46,7 @@ class Tally:
 
     @property
     def scored(self) -> Ints:
-        return self.right + self.wrong
+        return np.rint(self.right + self.wrong).astype(np.int64)
 
     @property
     def taken(self) -> Ints:
@@ -63,7 +66,7 @@ def plain_batch(screen: Tally, fresh: Tally, size: int, able: Flags) -> tuple[In
     """livenerf's design: how many more screening and fresh samples of each question to take."""
     more = np.maximum(PLAIN_SCREEN - screen.taken, 0) * able
     if more.any():
-        return more, 0 * more
+        return more, np.zeros_like(more)
     return more, np.maximum(PLAIN_CONFIRM - fresh.taken, 0) * (screen.mixed & able)
 
 

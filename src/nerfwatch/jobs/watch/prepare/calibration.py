@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, islice
+from statistics import fmean
 
 import numpy as np
 
@@ -46,8 +47,8 @@ class Calibration:
     fresh: Tally
 
     def memorised(self) -> Flags:
-        family = np.unique([question.family or "" for question in self.pool], return_inverse=True)
-        return screening.memorised(self.screen + self.fresh, family[1])
+        _, family = np.unique([each.family or "" for each in self.pool], return_inverse=True)
+        return screening.memorised(self.screen + self.fresh, family)
 
     def panel(self, size: int) -> Ints:
         return screening.panel_of(self.screen, size, self.memorised())
@@ -55,8 +56,12 @@ class Calibration:
 
 @dataclass(frozen=True)
 class Findings:
-    """What calibration found, by question id. Pass rates are the flaky questions', in percent."""
+    """What calibration found of `arm`, by question id.
 
+    Pass rates are the flaky questions', in percent.
+    """
+
+    arm: str
     finished: bool
     why_short: str
     samples: int
@@ -89,25 +94,23 @@ def calibrate(study: Study, terms: Terms, plain: bool = False) -> Findings:
     watch, dial = study.watch, set_dial(study, terms)
     pool, arm = list(filter(has_key, pool_of(study, dial.levels))), watch.models[0]
     if not pool:
-        return Findings(True, "", 0, 0, 0, [], [], [], [], [], [], None, None)
+        return Findings(arm, True, "", 0, 0, 0, [], [], [], [], [], [], None, None)
     arms = {arm: study.arm(arm)}
     job = Job(arms, pool, terms.less(dial.spend).max_spend, study.config.limits, study.judge())
     job = replace(job, resumes_within=UNHURRIED)
     plan = CalibrationPlan(
         subject=subject_of(study).subject, plain=plain, panel_size=watch.panel_size
     )
-    latest = standing(study.ledger.runs(), "calibrate")[-1:]
-    if finished(latest, "calibrate", plan) and (
-        run := latest[0]
-    ).header.questions == questions_hash(pool):
-        say(f"Run {run.id} has calibrated this pool. Nothing was bought.")
-        return _findings(_tallied(run, pool), watch.panel_size, "")
+    done = finished(standing(study.ledger.runs(), "calibrate")[-1:], "calibrate", plan)
+    if done and done[0].header.questions == questions_hash(pool):
+        say(f"Run {done[0].id} has already calibrated these questions. Nothing was bought.")
+        return _findings(_tallied(done[0], pool), arm, watch.panel_size, "")
     with open_run(study.ledger, "calibrate", job, plan, terms.clock) as runner:
         _announce(runner, job, terms, plain)
         why = _sample(runner, arm, _in_order(pool), watch.panel_size, plain)
         if not why:
             runner.writer.seal()
-        return _findings(_tallied(runner.run(), pool), watch.panel_size, why)
+        return _findings(_tallied(runner.run(), pool), arm, watch.panel_size, why)
 
 
 def _announce(runner: Runner, job: Job, terms: Terms, plain: bool) -> None:
@@ -115,12 +118,10 @@ def _announce(runner: Runner, job: Job, terms: Terms, plain: bool) -> None:
         say(f"Resuming run {runner.writer.id}: {done} samples are on record.")
     calls = [Call(arm, question) for arm in job.arms for question in job.questions]
     once = estimate(job, calls, runner.writer.ledger.runs(), terms.clock())
-    cap = cap_in_words(job, once)
+    times = "4 to 12 times that" if plain else "up to about 6 times that"
     say(
-        f"One sample of each of the {len(calls)} questions should cost "
-        f"{once.likely()}. Calibration takes "
-        f"{'4 to 12 times that' if plain else '2 to 6 times that, or less if the panel fills'}. "
-        f"The cap is {cap}."
+        f"Asking each of the {len(calls)} questions once should cost {once.likely()}. "
+        f"Calibration takes {times}. The spend cap is {cap_in_words(job, once)}."
     )
 
 
@@ -139,14 +140,11 @@ def _sample(runner: Runner, arm: str, pool: Sequence[Question], size: int, plain
         taken.update(sample.slot for sample in new)
         screen, fresh = screen + _tally(new, places, SCREEN), fresh + _tally(new, places, FRESH)
         able = np.array([failures[question.id] < _MOST_FAILURES for question in pool])
-        calls = [
-            call
-            for round_, more in zip(
-                (SCREEN, FRESH), next_batch(screen, fresh, size, able), strict=True
-            )
-            for place in np.flatnonzero(more).tolist()
-            for call in islice(_untaken(arm, pool[place], round_, taken), more[place])
-        ]
+        more_screen, more_fresh = next_batch(screen, fresh, size, able)
+        calls: list[Call] = []
+        for round_, more in ((SCREEN, more_screen), (FRESH, more_fresh)):
+            for place in np.flatnonzero(more).tolist():
+                calls += islice(_untaken(arm, pool[place], round_, taken), more[place])
         if not calls:
             return "" if screen.scored.any() else "No call gave a reply that could be scored."
         if runner.stopped:
@@ -175,14 +173,21 @@ def _tallied(run: Run, pool: Sequence[Question]) -> Calibration:
 def _tally(samples: Iterable[Sample], places: dict[str, int], round_: int) -> Tally:
     tally = Tally.empty(len(places))
     for sample in samples:
-        if sample.round == round_ and (place := places.get(sample.item)) is not None:
-            counts = {True: tally.right, False: tally.wrong, None: tally.unscored}
-            counts[sample.passed(IN_WATCH)][place] += 1
-            tally.tokens[place] += sample.output_tokens or 1
+        if sample.round != round_ or sample.item not in places:
+            continue
+        place = places[sample.item]
+        tally.tokens[place] += sample.output_tokens or 1
+        if sample.passed(IN_WATCH) is None:
+            tally.unscored[place] += 1
+        else:
+            # As in the watch, a sample's accuracy is the mean of its scores.
+            score = fmean(each.value for each in sample.scores) if sample.scores else 0.0
+            tally.right[place] += score
+            tally.wrong[place] += 1 - score
     return tally
 
 
-def _findings(found: Calibration, size: int, why_short: str) -> Findings:
+def _findings(found: Calibration, arm: str, size: int, why_short: str) -> Findings:
     screen, both = found.screen, found.screen + found.fresh
 
     def named(chosen: Flags | Ints) -> list[str]:
@@ -193,6 +198,7 @@ def _findings(found: Calibration, size: int, why_short: str) -> Findings:
         return 100 * float(np.mean(tally.right[own] / tally.scored[own])) if own.any() else None
 
     return Findings(
+        arm=arm,
         finished=not why_short,
         why_short=why_short,
         samples=int(both.taken.sum()),
