@@ -1,5 +1,6 @@
 """`validate`, `audit` and `preflight`."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -37,8 +38,8 @@ def test_lower_effort_is_the_default_control_and_shows_in_tokens(cli, server, mo
     lengths = {"high": 80, "low": 40}
     server.script = lambda a: right(a, output_tokens=lengths[a.body["reasoning_effort"]])
     result = cli("validate --repeats 2")
-    assert "effort low was detected by tokens" in result.out
-    assert "tokens −50%" in result.out
+    assert "effort low was detected by reply length" in result.out
+    assert "reply length −50%" in result.out
     assert "accuracy alone could not" in result.out
 
 
@@ -68,6 +69,17 @@ def test_an_audit_flags_questions_and_changes_nothing(cli, server, study):
     assert "flagged questions the verdict is not-detected" in after["audit"][-1]
     assert "quibble" in everything_written()
     assert "quibble" not in everything_written(private=False)
+
+
+def test_an_audits_judge_is_shown_the_checks_of_a_question_that_has_no_other_key(
+    cli, server, monkeypatch
+):
+    checks = [{"grader": "contains", "target": word} for word in ("tracking", "sorry")]
+    Path("q.jsonl").write_text(json.dumps({"question": "My parcel?", "checks": checks}), "utf-8")
+    start(cli, monkeypatch, "--questions q.jsonl --price 1,2 --max-tokens 100")
+    server.script = lambda asked: Answer("ANSWER: A")
+    assert cli(f"audit --judge {OTHER} --json").json["judged"] == 1
+    assert all(word in server.asked[0].prompt for word in ("tracking", "sorry"))
 
 
 def test_a_model_that_got_worse_does_not_make_keys_suspect(cli, server, study):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from harness import BAD, GOOD, OTHER, TERMS, days_ago, records, write_questions
 from mock_server import Answer, right, wrong
-from watching import edit, live_through, small_study, solver, start
+from watching import edit, live_through, lively, small_study, solver, start
 
 from nerfwatch.jobs.watch import run_day, study_status, with_the_rest
 from nerfwatch.study import Study
@@ -144,14 +144,37 @@ def test_each_step_before_a_watch_knows_of_every_model(cli, server, study):
     server.script = lambda asked: draw.choice([right, wrong])(asked)
     assert cli("calibrate").code == cli("audit").code == 0
     assert cli(f"validate --arm {OTHER} --repeats 2").code == 0
+    before = len(server.asked)
+    checks = cli("preflight --json").json["checks"]
+    assert [each["passed"] for each in checks if each["name"] == "validation"] == [False, True]
+    assert [asked.model for asked in server.asked[before:]] == ["good", "other"]
     found = cli("design --weekly-tokens 3000 --json").json
     assert 2500 < found["weekly_tokens"] <= 3060
     assert found["max_spend"] == pytest.approx(sum(c["max_spend"] for c in found["caps"].values()))
     cli("lock")
-    assert [each["validation"][0][:7] for each in arms(cli).values()] == ["The pan", "The A/A"]
-    before = len(server.asked)
-    cli("preflight")
-    assert [asked.model for asked in server.asked[before:]] == ["good", "other"]
+    unvalidated, validated = (each["validation"][0] for each in arms(cli).values())
+    assert "not been validated" in unvalidated and "A/A check passed" in validated
+    assert f"`{GOOD}`: {unvalidated}" in Path("PREREGISTRATION.md").read_text("utf-8")
+
+
+def test_what_was_measured_on_the_first_model_is_not_claimed_for_another(
+    cli, server, study, monkeypatch
+):
+    worst_case, flaky = cli("design --json").json["mde"], lively(passing=0.85)
+    server.script = lambda asked: wrong(asked) if asked.question == 1 else flaky(asked)
+    assert cli("calibrate --plain").out.startswith(GOOD)
+    assert cli("design --json").json["mde"] >= worst_case
+    monkeypatch.setattr("nerfwatch.jobs.watch.prepare.power.watch_power", lambda model: [])
+    assert cli(f"power --arm {OTHER} --json").json["fitted"] is False
+
+
+def test_a_key_is_not_suspect_because_one_model_of_two_keeps_missing_it(cli, server, study):
+    def script(asked):
+        misses = (1, 2) if asked.model == "good" else (2,)
+        return wrong(asked) if asked.question in misses else right(asked)
+
+    live_through(server, study, [script] * 4)
+    assert cli("audit --json").json["suspect_keys"] == ["q2"]
 
 
 def test_a_watch_table_that_makes_no_sense_is_refused(cli, study):

@@ -7,8 +7,8 @@ import typer
 
 from nerfwatch.cli import options as o
 from nerfwatch.cli.options import option
-from nerfwatch.cli.output import FINE, UNDECIDED, show, show_json, show_table
-from nerfwatch.cli.watch import Cap, next_step, spending_terms
+from nerfwatch.cli.output import FINE, UNDECIDED, show_json, show_prose
+from nerfwatch.cli.watch import Cap, spending_terms
 
 app = typer.Typer()
 
@@ -17,56 +17,71 @@ app = typer.Typer()
 def calibrate(
     max_spend: Cap = None,
     plain: Annotated[
-        bool, option("Screen all on 4 samples; confirm on 8.", name="--plain")
+        bool, option("Ask every question 4 times, and 8 more if results vary.", name="--plain")
     ] = False,
     as_json: o.AsJson = False,
 ) -> None:
     """Find the questions that the model sometimes misses."""
     from nerfwatch.jobs.watch import namely
     from nerfwatch.jobs.watch.prepare import calibration
-    from nerfwatch.text import money
+    from nerfwatch.text import count, money
 
     found = calibration.calibrate(o.open_study(), spending_terms(max_spend), plain)
     if as_json:
         show_json(asdict(found))
         raise typer.Exit(FINE if found.finished else UNDECIDED)
     if found.finished and not found.samples:
-        show("No question has a key, so there is nothing to calibrate. Next: nerfwatch lock")
+        show_prose("No question has an answer key, so none can be calibrated. Next: nerfwatch lock")
         return
-    show(
-        f"{found.samples:,} samples, {found.output_tokens:,} output tokens, {money(found.spend)}.",
-        f"Sometimes missed: {len(found.flaky)}. Always right so far: {len(found.always_right)}. "
-        f"Always wrong so far: {len(found.always_wrong)}. Not screened: {len(found.not_screened)}.",
-        f"{len(found.likely_memorised)} are likely memorised{namely(found.likely_memorised)}.",
-    )
+    lines = [
+        f"{found.arm} sometimes misses {count(len(found.flaky), 'question')}. So far it has "
+        f"always passed {len(found.always_right)}, and always failed {len(found.always_wrong)}. "
+        f"It has no result on {len(found.not_screened)}."
+    ]
+    if memorised := found.likely_memorised:
+        lines.append(f"It has likely memorised {len(memorised)}{namely(memorised)}.")
     if found.fresh_pass_rate is not None:
-        show(
-            f"Those sometimes missed passed {found.screening_pass_rate:.1f}% in screening and "
-            f"{found.fresh_pass_rate:.1f}% on fresh samples. Only the fresh rates are used."
+        lines.append(
+            f"The ones that it sometimes misses passed {found.screening_pass_rate:.1f}% of the "
+            f"time at first, and {found.fresh_pass_rate:.1f}% when asked again. The plan uses the "
+            "second figure."
         )
-    if found.finished:
-        show(f"The panel will have {len(found.panel)} questions. Next: nerfwatch validate")
-        return
-    so_far = f", or settle for these {len(found.panel)} questions: nerfwatch lock"
-    show(
-        f"Not finished. {found.why_short}",
-        "Next: nerfwatch calibrate again, with a higher --max-spend if the cap stopped it"
-        + (so_far if found.panel else ""),
+    used = (
+        f"{found.samples:,} calls, {found.output_tokens:,} output tokens and {money(found.spend)}"
     )
+    lines.append(f"Calibration took {used}.")
+    panel = count(len(found.panel), "question")
+    if found.finished:
+        show_prose(*lines, f"It chose {panel}. Next: nerfwatch validate, or nerfwatch lock")
+        return
+    lines += [
+        f"Not finished. {found.why_short}",
+        "Next: nerfwatch calibrate again, with a higher --max-spend if the cap stopped it",
+    ]
+    if found.panel:
+        lines.append(f"Or settle for the {panel} chosen so far: nerfwatch lock")
+    show_prose(*lines)
     raise typer.Exit(UNDECIDED)
 
 
 @app.command()
 def validate(
-    effort: Annotated[list[str] | None, option("A lower effort. Repeatable.", "LEVEL")] = None,
-    sibling: Annotated[list[str] | None, option("Another model. Repeatable.", "MODEL")] = None,
-    repeats: Annotated[int, option("Samples of each question an arm. Default 4.", "N")] = 4,
+    effort: Annotated[
+        list[str] | None, option("A lower effort to try. Repeatable.", "LEVEL")
+    ] = None,
+    sibling: Annotated[
+        list[str] | None, option("Another model to try. Repeatable.", "MODEL")
+    ] = None,
+    repeats: Annotated[
+        int, option("How often each model is asked each question. Default 4.", "N")
+    ] = 4,
     arm: Annotated[str | None, option("Which watched model. Default: the first.", "MODEL")] = None,
     max_spend: Cap = None,
     prices: o.Prices = None,
     as_json: o.AsJson = False,
+    details: o.Details = False,
 ) -> None:
-    """Try the panel on known changes, and on no change."""
+    """Test that the questions show a known change, and show none where there is none."""
     from nerfwatch.jobs.watch import disclosures, read_lock
     from nerfwatch.jobs.watch.prepare import validation
     from nerfwatch.text import money
@@ -76,14 +91,17 @@ def validate(
     if as_json:
         show_json(found.model_dump() | {"spend": spend})
     else:
-        results, blind_spots = disclosures.validation_of(
-            study.ledger.runs(), None, arm or study.watch.models[0]
-        )
-        show(*results, *(f"Every report will say: {line}" for line in blind_spots))
+        model = study.watch.model_named(arm)
+        lines, blind_spots = disclosures.validation_of(study.ledger.runs(), None, model, details)
+        lines += [f"Every report will say: {line}" for line in blind_spots]
+        if study.watch.models[1:]:
+            lines.insert(0, f"This is about {model} alone. For another model, add --arm MODEL.")
         if len(found.checks) == 1:
-            show("To try a known change, add --effort LEVEL or --sibling MODEL.")
+            lines.append("To try a known change, add --effort LEVEL or --sibling MODEL.")
         after = "preflight" if read_lock(study) else "lock"
-        show(f"It cost {money(spend)}. Next: nerfwatch {after}")
+        if found.verdict == "failed":
+            after = "validate again, since up to 3 in 100 fail by chance"
+        show_prose(*lines, f"It cost {money(spend)}. Next: nerfwatch {after}")
     raise typer.Exit(UNDECIDED if found.verdict == "failed" else FINE)
 
 
@@ -94,8 +112,8 @@ def audit(
     prices: o.Prices = None,
     as_json: o.AsJson = False,
 ) -> None:
-    """Flag suspect keys and ambiguous questions. The panel stays as it is."""
-    from nerfwatch.jobs.watch import audit_sentences
+    """Flag doubtful answer keys and ambiguous questions. None is changed."""
+    from nerfwatch.jobs.watch import audit_sentences, read_lock
     from nerfwatch.jobs.watch.prepare.audit import audit
 
     study = o.open_study()
@@ -103,15 +121,17 @@ def audit(
     if as_json:
         show_json(found.model_dump(exclude_unset=True))
         return
-    show(*audit_sentences(found))
+    show_prose(*audit_sentences(found))
     if found.review:
-        show(f"The judge's reasons are in {study.ledger.replies_path(found.review)}.")
-    show(f"Reports give the verdict with and without flagged questions. {next_step(study)}")
+        show_prose(f"The judge's reasons are in {study.ledger.replies_path(found.review)}.")
+    if found.suspect_keys or found.ambiguous:
+        show_prose("Reports will give the verdict both with and without those questions.")
+    show_prose(f"Next: nerfwatch {'status' if read_lock(study) else 'lock'}")
 
 
 @app.command()
 def preflight(as_json: o.AsJson = False) -> None:
-    """Check that the study is ready to run by itself. It makes one call."""
+    """Check that the study is ready to run by itself. It calls each model once."""
     from nerfwatch.jobs.watch.prepare.preflight import preflight
     from nerfwatch.sampling import utc_now
 
@@ -120,7 +140,7 @@ def preflight(as_json: o.AsJson = False) -> None:
     if as_json:
         show_json({"ready": ready, "checks": list(map(asdict, checks))})
     else:
-        rows = ([each.name, "ok" if each.passed else "FAILED", each.detail] for each in checks)
-        show_table(["check", "result", ""], rows)
-        show("Ready. Next: nerfwatch schedule" if ready else "Not ready. Next: put that right.")
+        show_prose(*(f"{'ok' if each.passed else 'FAILED'}: {each.detail}" for each in checks))
+        step = "Next: nerfwatch schedule" if ready else "Fix what failed, and run this again."
+        show_prose(f"{'Ready' if ready else 'Not ready'}. {step}")
     raise typer.Exit(FINE if ready else UNDECIDED)

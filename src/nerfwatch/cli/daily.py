@@ -9,7 +9,7 @@ import typer
 
 from nerfwatch.cli import options as o
 from nerfwatch.cli.options import option
-from nerfwatch.cli.output import UNDECIDED, show
+from nerfwatch.cli.output import UNDECIDED, show, show_prose
 from nerfwatch.errors import NerfwatchError
 
 if TYPE_CHECKING:
@@ -23,19 +23,21 @@ Push = Annotated[bool, option("Pull first; commit and push the results.", name="
 @app.command()
 def run(
     override_meters: Annotated[
-        str | None, option("Go on past a plan's meter limits. The reason goes on record.", "REASON")
+        str | None,
+        option("Go past a subscription's meter limits, for this recorded reason.", "REASON"),
     ] = None,
     commit: Commit = False,
     push: Push = False,
     scheduled: Annotated[
         bool,
         option(
-            "As a scheduler does: buy the slots that are due, and keep a log.", name="--scheduled"
+            "For a scheduler: ask only what is due at this hour, and keep a log.",
+            name="--scheduled",
         ),
     ] = False,
     details: o.Details = False,
 ) -> None:
-    """Ask today's panel. Running it again buys only what is missing."""
+    """Ask today's questions. Running it again buys only what is missing."""
     from nerfwatch.automation.alerts.events import Wording
     from nerfwatch.automation.unattended import attend, ledger_here, log_output
     from nerfwatch.report.public import hider
@@ -57,13 +59,13 @@ def run(
     )
     if not any(model.bought for model in day.models):
         state = "is already done" if day.complete else "has no more calls due yet"
-        show(f"{day.day} {state}. Nothing was bought.")
+        show(f"The run of {day.day} {state}. Nothing was bought.")
         return
-    show(*day_lines(day, wording.verdict, details))
+    show_prose(*day_lines(day, wording.verdict, details))
     # A finding is not a failure of the job, which may have a commit or a push still to make.
     if day.short:
         raise typer.Exit(UNDECIDED)
-    show("Next: nerfwatch status" if day.complete else "The rest falls due later today.")
+    show("Next: nerfwatch status" if day.complete else "The other questions are due later today.")
 
 
 def _refresh_report() -> list[str]:

@@ -7,7 +7,7 @@ import typer
 
 from nerfwatch.cli import options as o
 from nerfwatch.cli.options import option
-from nerfwatch.cli.output import show, show_json, show_table
+from nerfwatch.cli.output import show_json, show_prose, show_table
 from nerfwatch.errors import NerfwatchError
 
 app = typer.Typer()
@@ -16,21 +16,24 @@ app = typer.Typer()
 @app.command()
 def power(
     n: Annotated[int | None, option("How many questions.", "N")] = None,
-    discordant: Annotated[float, option("The share on which two arms disagree.", "SHARE")] = 0.2,
+    discordant: Annotated[
+        float, option("The share of questions on which two models disagree.", "SHARE")
+    ] = 0.2,
     watch: Annotated[bool, option("For a watch. The default in a study.", name="--watch")] = False,
+    arm: Annotated[str | None, option("Which watched model. Default: the first.", "MODEL")] = None,
     as_json: o.AsJson = False,
 ) -> None:
     """Say how small a drop a comparison can see, or which changes a watch can."""
     from nerfwatch.stats.power import power
 
     if watch or n is None:
-        _watch_power(n, as_json)
+        _watch_power(n, arm, as_json)
         return
     result = power(n, discordant)
     if as_json:
         show_json(asdict(result))
         return
-    show(
+    show_prose(
         f"With {n} questions and {discordant:.0%} of answers disagreeing, a drop of "
         f"{result.mde:.2f} points is caught 80% of the time."
     )
@@ -40,7 +43,7 @@ def power(
     )
 
 
-def _watch_power(n: int | None, as_json: bool) -> None:
+def _watch_power(n: int | None, arm: str | None, as_json: bool) -> None:
     from nerfwatch.jobs.watch.disclosures import PROBES_ONLY
     from nerfwatch.jobs.watch.prepare.power import panel_power
     from nerfwatch.report.wording import number
@@ -49,21 +52,24 @@ def _watch_power(n: int | None, as_json: bool) -> None:
     if n is not None:
         catches, fitted = watch_power(n), False
     elif (study := o.open_study()).config.watch:
-        catches, fitted = panel_power(study)
+        arm = study.watch.model_named(arm)
+        catches, fitted = panel_power(study, arm)
     else:
         raise NerfwatchError("Say how many questions with --n N, or go to a watch's folder.")
     if as_json:
-        show_json({"simulated": True, "fitted": fitted, "changes": list(map(asdict, catches))})
+        changes = list(map(asdict, catches))
+        basis = {"simulated": True, "fitted": fitted, "arm": arm if fitted else None}
+        show_json(basis | {"changes": changes})
         return
     if not catches:
-        show(PROBES_ONLY, "To try it on another model: nerfwatch validate --sibling MODEL")
+        show_prose(PROBES_ONLY, "To try it on another model: nerfwatch validate --sibling MODEL")
         return
-    basis = "this panel's own samples" if fitted else "typical questions, not measured ones"
-    show(
-        f"Simulated, from {basis}: a change on day {POWER_START}, watched to day {POWER_DAYS}, "
-        f"{catches[0].series} times each."
+    source = f"the samples of {arm}" if fitted else "typical questions, not measured ones"
+    show_prose(
+        f"Simulated from {source}. Each change begins on day {POWER_START} of {POWER_DAYS}, and "
+        f"was tried {catches[0].series} times."
     )
     show_table(
-        ["change", "caught", "median days"],
+        ["change", "caught", "typical days to catch it"],
         ([each.change, f"{each.caught:.0%}", number(each.median_days, "g")] for each in catches),
     )

@@ -18,7 +18,7 @@ app = typer.Typer()
 
 @app.command()
 def status(
-    arm: Annotated[str | None, option("One model alone.", "MODEL")] = None,
+    arm: Annotated[str | None, option("Only this model.", "MODEL")] = None,
     control: Annotated[str | None, option("The control model, with --from.", "MODEL")] = None,
     sources: o.From = None,
     as_json: o.AsJson = False,
@@ -32,7 +32,9 @@ def status(
     if sources:
         found = files_status(sources, arm, control)
     elif control:
-        raise NerfwatchError("A study names its own control arm. --control goes with --from.")
+        raise NerfwatchError(
+            "--control goes with --from. A study names its control in nerfwatch.toml."
+        )
     else:
         found = study_status(o.open_study(), utc_now().date(), arm)
     if as_json:
@@ -56,17 +58,18 @@ def show_status(found: "StudyStatus", details: bool = False) -> None:
 
 @app.command()
 def check(
-    arm: Annotated[str | None, option("One model alone.", "MODEL")] = None,
-    max_spend: Annotated[float | None, option("The hard cap. Default: a day's.", "USD")] = None,
+    arm: Annotated[str | None, option("Only this model.", "MODEL")] = None,
+    max_spend: Annotated[
+        float | None, option("The spend cap. Default: the daily cap.", "USD")
+    ] = None,
     as_json: o.AsJson = False,
     details: o.Details = False,
 ) -> None:
-    """Ask the watched model until it is known whether it is different right now."""
+    """Ask the watched model some questions, and say whether it is different right now."""
     from nerfwatch.automation.environment import load_variables
     from nerfwatch.cli.watch import spending_terms
     from nerfwatch.jobs.watch import check_study
-    from nerfwatch.report.watch.summary import checked_sentence
-    from nerfwatch.report.watch.terminal import MOST_LINES, the_rest
+    from nerfwatch.report.watch.terminal import check_lines
     from nerfwatch.report.wording import tone_of
 
     study, terms = o.open_study(), spending_terms(max_spend)
@@ -80,10 +83,8 @@ def check(
         }
         show_json(found[0].as_json() | totals)
     else:
-        shown = found if details or len(found) <= MOST_LINES else found[: MOST_LINES - 1]
-        for each in shown:
-            name = f"{each.arm}: " if found[1:] else ""
-            show_prose(name + checked_sentence(each), tone=tone_of(each.verdict))
-        if rest := found[len(shown) :]:
-            show_prose(the_rest(each.verdict for each in rest))
+        for line, each in zip(check_lines(found, details), found, strict=False):
+            show_prose(line, tone=tone_of(each.verdict))
+        if found[0].verdict == "unusual":
+            show_prose("Next: nerfwatch run, then nerfwatch status, to see whether it lasts.")
     raise typer.Exit(exit_status(tone_of(found[0].verdict)))

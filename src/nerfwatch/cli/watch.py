@@ -7,22 +7,23 @@ import typer
 
 from nerfwatch.cli import options as o
 from nerfwatch.cli.options import option
-from nerfwatch.cli.output import show, show_json
+from nerfwatch.cli.output import show_json, show_prose
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.text import count
 
 if TYPE_CHECKING:
     from nerfwatch.jobs.watch import Goal
     from nerfwatch.jobs.watch.prepare.steps import Terms
-    from nerfwatch.study import Study
 
 app = typer.Typer()
 
-Cap = Annotated[float | None, option("The hard cap on this step's spend. Default 5.", "USD")]
-Dollars = Annotated[float | None, option("A week's budget.", "USD")]
-Tokens = Annotated[int | None, option("A week's budget in output tokens.", "N")]
-Points = Annotated[float | None, option("A week's budget in points of a plan's meter.", "N")]
-Mde = Annotated[float | None, option("The change in accuracy to see in 10 days.", "POINTS")]
+Cap = Annotated[float | None, option("The spend cap for this step. Default 5.", "USD")]
+Dollars = Annotated[float | None, option("What a week may cost.", "USD")]
+Tokens = Annotated[int | None, option("How many output tokens a week may use.", "N")]
+Points = Annotated[float | None, option("What a week may use of a subscription's meter.", "N")]
+Mde = Annotated[
+    float | None, option("The smallest drop in accuracy to find within 10 days.", "POINTS")
+]
 
 
 def spending_terms(max_spend: float | None, prices: list[str] | None = None) -> "Terms":
@@ -32,19 +33,19 @@ def spending_terms(max_spend: float | None, prices: list[str] | None = None) -> 
     return updated(Terms(), max_spend=max_spend, price=split_prices(prices, 1)[0])
 
 
-def next_step(study: "Study") -> str:
-    from nerfwatch.jobs.watch import read_lock
-
-    return f"Next: nerfwatch {'status' if read_lock(study) else 'lock'}"
-
-
-def _goal(**options: float | None) -> "Goal | None":
+def _goal(
+    dollars: float | None, tokens: int | None, points: float | None, mde: float | None
+) -> "Goal | None":
     from nerfwatch.jobs.watch import Goal
     from nerfwatch.study import updated
 
-    goal = updated(Goal(), **options)
+    goal = updated(
+        Goal(), weekly_dollars=dollars, weekly_tokens=tokens, weekly_points=points, mde=mde
+    )
     if len(goal.given()) > 1:
-        raise NerfwatchError("A design meets one budget or one MDE. Give only one of them.")
+        raise NerfwatchError(
+            "Give only one of --weekly-dollars, --weekly-tokens, --weekly-points and --mde."
+        )
     return goal if goal.given() else None
 
 
@@ -80,7 +81,7 @@ def init(
     from nerfwatch.study import PROBES, Config, split_prices, updated
 
     if control in watch:
-        raise NerfwatchError("--control must be another model than --watch.")
+        raise NerfwatchError("--control names a model that is watched. Name another one.")
     if len(set(watch)) < len(watch):
         raise NerfwatchError("--watch names a model twice. Name each once.")
     names = [*watch, control] if control else watch
@@ -92,21 +93,26 @@ def init(
     }
     config = updated(Config(), columns=columns, grader=grader, judge=judge, price=fallback)
     study = create_study(folder, config, arms, questions, utc_now(), pool or [], control)
-    show(
-        f"Made the study {folder}, and spent nothing. Back up its folder private, which git skips.",
-        *(
-            f"{name} is asked to think (effort {arm.effort}), as that length shows changes best."
-            for name, arm in study.config.arms.items()
-            if arm.effort and not effort
-        ),
+    lines = [
+        f"Made the study in {folder}. Nothing has been spent.",
+        f"Back up {study.ledger.private}: it holds the questions, and git ignores it.",
         *unseen(study),
-    )
+    ]
+    for name, arm in study.config.arms.items():
+        if arm.effort and not effort:
+            lines.append(
+                f"Thinking is on for {name} (effort {arm.effort}), since the length of a model's "
+                "thinking is the quickest sign of a change."
+            )
     own = study.questions(keyless=True) if questions else []
     if keyless := len(own) - sum(map(has_key, own)):
-        show(f"No answer is given for {count(keyless, 'question')}: they cannot show accuracy.")
-    can_calibrate = keyless < len(own) or set(study.watch.pools) - {PROBES}
-    first = "nerfwatch calibrate, or to start at once: " if can_calibrate else ""
-    show(f"Next, in that folder: {first}nerfwatch lock")
+        lines.append(
+            f"No answer is given for {count(keyless, 'question')}, so they cannot show accuracy."
+        )
+    lines.append("Next, in that folder: nerfwatch lock")
+    if keyless < len(own) or set(study.watch.pools) - {PROBES}:
+        lines.append("To pick the most telling questions first, run nerfwatch calibrate before it.")
+    show_prose(*lines)
 
 
 @app.command()
@@ -118,18 +124,17 @@ def design(
     max_spend: Cap = None,
     as_json: o.AsJson = False,
 ) -> None:
-    """Say what a budget buys, or what an MDE costs."""
+    """Show what a watch would cost, and how small a drop it would see."""
     from nerfwatch.jobs.watch.prepare.design import design_study
 
-    budget = {"weekly_tokens": weekly_tokens, "weekly_points": weekly_points}
-    goal = _goal(weekly_dollars=weekly_dollars, mde=mde, **budget)
+    goal = _goal(weekly_dollars, weekly_tokens, weekly_points, mde)
     found = design_study(o.open_study(), spending_terms(max_spend), goal)
     if as_json:
         show_json(found.as_json())
         return
     given = goal.given() if goal else {}
     options = "".join(f" --{name.replace('_', '-')} {value}" for name, value in given.items())
-    show(*found.sentences(), f"Next, to keep this design: nerfwatch lock{options}")
+    show_prose(*found.sentences(), f"Next, to keep this plan: nerfwatch lock{options}")
 
 
 @app.command()
@@ -138,32 +143,33 @@ def lock(
     weekly_tokens: Tokens = None,
     weekly_points: Points = None,
     mde: Mde = None,
-    max_spend: Annotated[float | None, option("The cap on a pilot. Default 5.", "USD")] = None,
-    reason: Annotated[str | None, option("Why a running study changes.", "TEXT")] = None,
+    max_spend: Annotated[
+        float | None, option("The spend cap for setting the difficulty. Default 5.", "USD")
+    ] = None,
+    reason: Annotated[
+        str | None, option("Why you are changing a watch that has run.", "TEXT")
+    ] = None,
 ) -> None:
-    """Freeze the design, and write the pre-registration."""
+    """Fix the questions and the daily spend cap, and write the plan down."""
     from nerfwatch.jobs.watch import REGISTRATION
     from nerfwatch.jobs.watch.prepare.locking import lock_study
 
-    budget = {"weekly_tokens": weekly_tokens, "weekly_points": weekly_points}
-    goal = _goal(weekly_dollars=weekly_dollars, mde=mde, **budget)
+    goal = _goal(weekly_dollars, weekly_tokens, weekly_points, mde)
     locked = lock_study(o.open_study(), spending_terms(max_spend), reason, goal)
-    panel = f"{count(len(locked.lock.rates), 'question')} (SHA-256 {locked.lock.panel[:12]})"
-    show(
-        f"Locked {panel}, and wrote {REGISTRATION}."
-        if locked.sentences
-        else f"Already locked: {panel}. Nothing has changed.",
-        *locked.sentences,
-        *(
-            f"Pinned {pins.get('model', name)} to Claude Code {version}. To keep it while "
-            f"yours updates: nerfwatch claude install {version}"
-            for name, pins in locked.lock.pins.items()
-            if (version := pins.get("cli_version"))
-        ),
-    )
-    if locked.new_baselines:
-        show(f"A new baseline starts with the next run, for {', '.join(locked.new_baselines)}.")
-    show("Next: commit this folder to git, then nerfwatch preflight, or at once nerfwatch run")
+    panel = count(len(locked.lock.rates), "question")
+    if locked.sentences:
+        lines = [f"Locked {panel}, and wrote the plan to {REGISTRATION}.", *locked.sentences]
+    else:
+        lines = [f"Already locked, with {panel}. Nothing has changed."]
+    for name, pins in locked.lock.pins.items():
+        if version := pins.get("cli_version"):
+            lines.append(
+                f"Pinned {pins.get('model', name)} to Claude Code {version}. To keep that version "
+                f"when yours updates: nerfwatch claude install {version}"
+            )
+    if anew := locked.new_baselines:
+        lines.append(f"A new baseline starts with the next run, for {', '.join(anew)}.")
+    show_prose(*lines, "Next: commit this folder to git, and then: nerfwatch run")
 
 
 @app.command()
@@ -171,8 +177,10 @@ def accept(
     reason: o.Reason,
     arm: Annotated[str | None, option("Which model, where a study has several.", "MODEL")] = None,
 ) -> None:
-    """Take a model as it now is for a new baseline. Every report discloses it."""
+    """Accept how a model now behaves, and start a new baseline. Reports say so."""
     from nerfwatch.jobs.watch import accept
     from nerfwatch.sampling import utc_now
 
-    show(f"On record, {accept(o.open_study(), reason, utc_now(), arm)}", "Next: nerfwatch run")
+    show_prose(
+        f"On record, {accept(o.open_study(), reason, utc_now(), arm)}", "Next: nerfwatch run"
+    )

@@ -47,7 +47,7 @@ def sampling_rates(value: Floats, samples: int) -> Floats:
     daily = next((rate for size, rate in _SLOWEST_UNDER if len(kept) < size), SLOWEST)
     slowest = max(SLOWEST, daily * len(kept) / samples)
     scales = np.geomspace(1e-4, 8, 400)
-    means = [np.clip(scale * relative, slowest, FASTEST).mean() for scale in scales]
+    means = np.clip(scales[:, None] * relative, slowest, FASTEST).mean(axis=1)
     shape = np.clip(np.interp(1, means, scales) * relative, slowest, FASTEST)
     rates = np.zeros(len(value))
     rates[kept] = np.round(PERIOD * shape * samples / len(kept)) / PERIOD

@@ -56,12 +56,18 @@ class WatchTable(Settings):
         """The watched models, and then any control."""
         return (*self.models, self.control) if self.control else self.models
 
+    def model_named(self, name: str | None) -> str:
+        """The watched model that `--arm` names, or else the first."""
+        if name is not None and name not in self.models:
+            raise NerfwatchError(f"--arm takes one of: {', '.join(self.models)}.")
+        return name or self.models[0]
+
     @model_validator(mode="after")
     def _check_models(self) -> Self:
         if not self.models:
             raise ValueError('it names no model. Add arm = "MODEL", or arms = ["MODEL", "OTHER"]')
         if self.control in self.models:
-            raise ValueError("the control must be another model than those that are watched")
+            raise ValueError("the control must not be one of the watched models")
         return self
 
 

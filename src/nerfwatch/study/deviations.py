@@ -40,7 +40,8 @@ def withdraw(study: Study, run_id: str, reason: str, now: datetime) -> Deviation
     named = sampled[-1:] if run_id == "last" else [r for r in sampled if r.id.startswith(number)]
     if len(named) != 1:
         raise NerfwatchError(
-            f'"{run_id}" names {len(named)} runs that can be withdrawn. See: nerfwatch runs'
+            f'"{run_id}" names {len(named)} runs that can be withdrawn, and must name one. '
+            "To list them: nerfwatch runs"
         )
     run = named[0]
     stored = run.verdict(StoredVerdict)

@@ -49,7 +49,9 @@ class Study:
         for text in ("prompt", "system"):
             if file := settings.pop(f"{text}_file"):
                 if settings[text] is not None:
-                    raise NerfwatchError(f'Arm "{name}" has both {text} and {text}_file. Keep one.')
+                    raise NerfwatchError(
+                        f"{CONFIG}: [arms.{name}] has both {text} and {text}_file. Keep one."
+                    )
                 settings[text] = read_prompt(self.root / file)
         return Arm(**settings)
 

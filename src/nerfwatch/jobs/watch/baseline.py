@@ -20,7 +20,9 @@ def accept(study: Study, reason: str, now: datetime, arm: str | None = None) -> 
             raise NerfwatchError(f"Say which model to accept, with --arm: {choices}.")
         arm = arm or roster.watched[0]
         if not watch_runs(runs, arm):
-            raise NerfwatchError("This baseline has no samples to end. Next: nerfwatch run")
+            raise NerfwatchError(
+                f"{arm} has no samples since its baseline began. Next: nerfwatch run"
+            )
         what = f"Accepted how {arm} now behaves. A new baseline starts."
         what += f" The last one ends with {ending(study, now.date(), arm)}."
         # A control that serves this model alone starts again with it.

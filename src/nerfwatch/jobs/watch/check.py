@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -10,14 +10,22 @@ import polars as pl
 from nerfwatch.errors import NerfwatchError, RunStopped
 from nerfwatch.interchange import samples_of
 from nerfwatch.jobs.watch.lock import Cap, Lock, locked_panel
-from nerfwatch.jobs.watch.plan import is_probe, job_of
-from nerfwatch.jobs.watch.roster import model_of
+from nerfwatch.jobs.watch.plan import job_of
+from nerfwatch.jobs.watch.roster import model_of, roster_of
 from nerfwatch.jobs.watch.stored import earlier_alarm
 from nerfwatch.ledger import Run, portable, watch_runs
 from nerfwatch.providers import scrubber
 from nerfwatch.questions import Question
 from nerfwatch.records import Outcome, Plan, StoredVerdict
-from nerfwatch.sampling import Call, Clock, Runner, open_run, regrade_if_outdated, shuffled
+from nerfwatch.sampling import (
+    Call,
+    Clock,
+    Runner,
+    open_run,
+    regrade_if_outdated,
+    shuffled,
+)
+from nerfwatch.sampling.job import is_probe
 from nerfwatch.study import Study
 from nerfwatch.verdicts.severity import severity
 from nerfwatch.verdicts.watch import RULE_VERSION, Check, Usual
@@ -64,12 +72,11 @@ def check_study(
 
     Each has a day's cap of its own, or an equal part of `max_spend`.
     """
-    watch, ledger = study.watch, study.ledger
-    if arm not in (None, *watch.everyone):
-        choices = ", ".join(watch.everyone)
-        raise NerfwatchError(f'The watch has no model "{arm}". Choose from: {choices}.')
-    runs, names = ledger.runs(), [arm] if arm else watch.models
+    ledger, runs = study.ledger, study.ledger.runs()
     lock, panel = locked_panel(study, runs)
+    roster = roster_of(study, runs)
+    replace(roster, retired=[]).check_has(arm)
+    names = [arm] if arm else study.watch.models
     regrade_if_outdated(ledger, watch_runs(runs), panel, clock())
     found = []
     for name in names:
@@ -80,7 +87,8 @@ def check_study(
             found.append(_check(study, lock, panel, name, cap, clock))
         except NerfwatchError as error:
             found.append(Checked(name, None, why_short=scrubber()(str(error)), error=error))
-    if len(errors := [each.error for each in found if each.error]) == len(found):
+    errors = [each.error for each in found if each.error]
+    if len(errors) == len(found):
         raise errors[0]
     return sorted(found, key=lambda each: severity(each.verdict), reverse=True)
 
@@ -91,7 +99,9 @@ def _check(
     runs = study.ledger.runs()
     open_runs = {run.id: len(_replies(run, arm)) for run in watch_runs(runs, arm) if not run.sealed}
     if (baseline := _Baseline.of(runs, arm, open_runs)) is None:
-        return Checked(arm, None, why_short="It has no run to compare with. Next: nerfwatch run")
+        return Checked(
+            arm, None, why_short="There is no run to compare with yet. Next: nerfwatch run"
+        )
     job = job_of(study, lock, panel, [arm], cap)
     plan = CheckPlan(day=str(clock().date()), panel=lock.panel, seed=secrets.token_hex(8))
     known = set(baseline.usual.items)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 
 from nerfwatch.errors import Cause, NerfwatchError, RunStopped
@@ -102,7 +102,7 @@ def run_day(
         day = _Day(study, lock, panel, today, slots, clock)
         if day.anything_due(runs):
             if override is not None:
-                what = "Overrode the plan's meter limits for a run."
+                what = "Overrode the subscription's meter limits for a run."
                 record_deviation(study, what, override, clock())
                 day = replace(day, study=_without_meters(study))
             _move_to_todays_rule(study, lock, runs, clock())
@@ -122,6 +122,7 @@ class _Day:
     today: date
     slots: int
     clock: Clock
+    _planned: dict[tuple[str, int], list[Call]] = field(default_factory=dict)
 
     def anything_due(self, runs: Sequence[Run]) -> bool:
         return any(
@@ -135,7 +136,8 @@ class _Day:
         before = self._standing(arm, runs)
         if is_done(runs, arm, self.today):
             return replace(before, samples=before.planned)
-        if not (lacking := _lacking(_runs_on(runs, arm, self.today), due)) and self.slots < SLOTS:
+        lacking = _lacking(_runs_on(runs, arm, self.today), due)
+        if not lacking and self.slots < SLOTS:
             return before
         try:
             return self._ask(arm, runs, lacking) or replace(before, samples=before.planned)
@@ -164,7 +166,7 @@ class _Day:
                 status = record_verdict(study, runner.writer, names[0])
             stands_out = status and _stands_out(status) and not stopped
             if stands_out and (again := self._confirmation(runner, job, arm, len(left))):
-                say(f"Today stands out for {arm}, so part of the panel is asked again.")
+                say(f"Today's replies from {arm} stand out, so some questions are asked again.")
                 with suppress(RunStopped):  # The day's own calls are in, and the incident stands.
                     runner.ask(again)
                 status = record_verdict(study, runner.writer, names[0])
@@ -186,18 +188,22 @@ class _Day:
         if any(sample.round == CONFIRMING for sample in samples):
             return []
         calls = confirming_calls(self._calls(arm), self.today)
-        used = [
+        most = len(calls)
+        for spent, cap in (
             (runner.writer.spend, job.max_spend),
             (runner.writer.plan_tokens, job.limits.plan_tokens),
-        ]
-        # Twice the room that they should need, since the day matters more than its confirmation.
-        room = [
-            len(samples) * (cap / spent - 1) - 2 * left for spent, cap in used if spent and left
-        ]
-        return calls[: max(0, int(min([len(calls), *room])))]
+        ):
+            if spent and left:
+                affordable = len(samples) * (cap / spent - 1)
+                # The rest of the day gets twice the room that it should need: it matters more.
+                most = min(most, int(affordable - 2 * left))
+        return calls[: max(0, most)]
 
     def _calls(self, arm: str, slots: int = SLOTS) -> list[Call]:
-        return calls_on(self.today, arm, self.study.watch, self.lock, self.panel, slots)
+        if (arm, slots) not in self._planned:
+            calls = calls_on(self.today, arm, self.study.watch, self.lock, self.panel, slots)
+            self._planned[arm, slots] = calls
+        return self._planned[arm, slots]
 
     def _standing(self, arm: str, runs: Sequence[Run]) -> ModelDay:
         begun, calls = _runs_on(runs, arm, self.today), self._calls(arm)

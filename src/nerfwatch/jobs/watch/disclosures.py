@@ -11,10 +11,16 @@ from nerfwatch.study import PROBES, Study
 from nerfwatch.text import count, listed
 
 PROBES_ONLY = (
-    "This watch asks one-word probes alone. It can see another model answering, but not a change "
-    "in effort or in accuracy."
+    "This watch asks only one-word probes. It can tell if another model answers, but cannot see "
+    "a change in effort or in accuracy."
 )
 _MOST_NAMED = 10
+# By the names that the ledger stores.
+_SIGNALS = {
+    "accuracy": "accuracy",
+    "tokens": "reply length",
+    "the fingerprint": "its results question by question",
+}
 
 
 def registration_of(lock: Lock | None, problem: str | None, runs: Sequence[Run]) -> list[str]:
@@ -23,15 +29,14 @@ def registration_of(lock: Lock | None, problem: str | None, runs: Sequence[Run])
     first = next((run.header.time for run in standing(runs, "watch")), lock.time)
     return [
         f"{REGISTRATION} was {'written' if lock.time <= first else 'amended'} on {lock.time[:10]}, "
-        f"for a panel of {count(len(lock.rates), 'question')} with SHA-256 {lock.panel[:12]}.",
+        f"for {count(len(lock.rates), 'question')} with SHA-256 {lock.panel[:12]}.",
         *weighting(lock.weights),
     ]
 
 
 def unseen(study: Study) -> list[str]:
-    return (
-        [PROBES_ONLY] if set(study.watch.pools) == {PROBES} and not study.config.questions else []
-    )
+    has_only_probes = set(study.watch.pools) == {PROBES} and not study.config.questions
+    return [PROBES_ONLY] if has_only_probes else []
 
 
 def weighting(weights: Mapping[str, float]) -> list[str]:
@@ -39,39 +44,48 @@ def weighting(weights: Mapping[str, float]) -> list[str]:
         return []
     effective = sum(weights.values()) ** 2 / sum(weight**2 for weight in weights.values())
     return [
-        "Averages weight each question by its sampling rate, which favours the cheap and flaky "
-        f"ones: the {len(weights)} count as {effective:.0f} equal questions. Accuracy is that "
-        "mix's, and no benchmark score."
+        "Cheap questions that the model sometimes misses are asked more often, and have more "
+        f"weight in averages: the {len(weights)} count as {effective:.0f} equal ones. The accuracy "
+        "shown is therefore not a benchmark score."
     ]
 
 
-def validation_of(
-    runs: Sequence[Run], lock: Lock | None, model: str | None = None
-) -> tuple[list[str], list[str]]:
-    """What validation found, and what it could not detect, of `model` or of any.
-
-    Each arm is reported from its latest check, so a later validation cannot bury a blind spot by
-    leaving it out. One that the panel has missed before is said to have been.
-    """
-    results = [
+def validations(runs: Sequence[Run], model: str | None) -> list[tuple[Run, Validation]]:
+    """The finished validations of `model`, or of any, oldest first."""
+    return [
         (run, stored)
         for run in standing(runs, "validate")
         if (stored := run.verdict(Validation))
         and model in (None, run.plan(ValidationPlan).compared[0])
     ]
-    if not results:
-        return ["The panel has not been validated against a known change."], []
-    checks = [(run, check) for run, stored in results for check in stored.checks]
+
+
+def validation_of(
+    runs: Sequence[Run], lock: Lock | None, model: str | None = None, details: bool = True
+) -> tuple[list[str], list[str]]:
+    """What validation found, and what it could not detect, of `model` or of any.
+
+    Each change is reported from its latest trial, so a later validation cannot bury a blind spot
+    by leaving it out. If its trials disagreed, that is said.
+    """
+    trials: dict[str, list[tuple[Run, Trial]]] = {}
+    for run, stored in validations(runs, model):
+        for trial in stored.checks:
+            trials.setdefault(trial.arm, []).append((run, trial))
+    if not trials:
+        return ["The questions have not been validated against a known change."], []
     found, blind = [], []
-    for run, check in {check.arm: (run, check) for run, check in checks}.values():
-        alike = [bool(each.detected_by) for _, each in checks if each.arm == check.arm]
-        aside = f" This was try {len(alike)}, and others differed." if len(set(alike)) > 1 else ""
+    for tries in trials.values():
+        run, trial = tries[-1]
+        sentence = _trial_sentence(trial, details)
+        if len({bool(each.detected_by) for _, each in tries}) > 1:
+            sentence += f" This was try {len(tries)}, and an earlier try had another result."
         if lock and not validates(run, lock):
-            aside += " That was on another panel, or with other settings."
-        found.append(check_sentence(check) + aside)
-        blind += blind_spots(check)
-    if all(check.arm == AGAIN for _, check in checks):
-        blind.append("No known change has been tried on the panel, only the A/A check.")
+            sentence += " That was on other questions, or with other settings."
+        found.append(sentence)
+        blind += _blind_spots(trial)
+    if list(trials) == [AGAIN]:
+        blind.append("Validation tried no known change. It only compared the model with itself.")
     return found, blind
 
 
@@ -83,18 +97,21 @@ def validates(run: Run, lock: Lock) -> bool:
     return alike and run.header.questions in (lock.panel, lock.drawn_from)
 
 
-def check_sentence(check: Trial) -> str:
-    accuracy, ratio, seen = check.accuracy_change, check.token_ratio, check.detected_by
-    sizes = [change_in_points(accuracy)] if accuracy else []
-    if ratio:
-        sizes.append("tokens {:+.0%} ({:+.0%} to {:+.0%})".format(*(r - 1 for r in astuple(ratio))))
-    figures = "".join(f"{size}, " for size in sizes).replace("-", "−")
-    figures += f"fingerprint p = {check.fingerprint_p_value:.2g}"
-    if check.arm == AGAIN:
-        outcome = f"FAILED on {', '.join(seen)}" if seen else "passed"
-        return f"The A/A check {outcome}: {figures}."
-    outcome = f"was detected by {', '.join(seen)}" if seen else "was not detected"
-    return f"The change to {check.arm} {outcome}: {figures}."
+def _trial_sentence(trial: Trial, details: bool) -> str:
+    sizes = [change_in_points(trial.accuracy_change)] if trial.accuracy_change else []
+    if ratio := trial.token_ratio:
+        length = f"{ratio.estimate - 1:+.0%} ({ratio.low - 1:+.0%} to {ratio.high - 1:+.0%})"
+        sizes.append(f"reply length {length}".replace("-", "−"))
+    if details:
+        sizes.append(f"fingerprint p = {trial.fingerprint_p_value:.2g}")
+    figures = f": {', '.join(sizes)}." if sizes else "."
+    signals = " and ".join(_SIGNALS[name] for name in trial.detected_by)
+    if trial.arm == AGAIN and signals:
+        return f"The model differed from itself in {signals}, so the A/A check FAILED{figures}"
+    if trial.arm == AGAIN:
+        return f"The model matched itself, so the A/A check passed{figures}"
+    outcome = f"was detected by {signals}" if signals else "was not detected"
+    return f"The change to {trial.arm} {outcome}{figures}"
 
 
 def change_in_points(change: Interval) -> str:
@@ -102,33 +119,35 @@ def change_in_points(change: Interval) -> str:
     return f"accuracy {estimate:+.1f} points ({low:+.1f} to {high:+.1f})".replace("-", "−")
 
 
-def blind_spots(check: Trial) -> list[str]:
-    arm, seen = check.arm, check.detected_by
+def _blind_spots(trial: Trial) -> list[str]:
+    arm, seen = trial.arm, trial.detected_by
     if arm == AGAIN:
         doubt = "In validation the watched model differed from itself, so an alarm may be false."
         return [doubt] if seen else []
     if not seen:
-        return [f"In validation the panel could not detect a change to {arm}."]
-    if check.accuracy_change and "accuracy" not in seen:
+        return [f"In validation, these questions could not detect a change to {arm}."]
+    if trial.accuracy_change and "accuracy" not in seen:
         return [f"In validation, accuracy alone could not detect a change to {arm}."]
     return []
 
 
 def audit_sentences(audit: Audit) -> list[str]:
-    suspect, judge = audit.suspect_keys, audit.judge
-    found = [
-        f"The audit of {audit.time[:10]} found {len(suspect)} of {audit.questions} keys "
-        f"suspect (the model keeps giving one other answer){namely(suspect)}."
-    ]
+    suspect = audit.suspect_keys
+    keys = f"The audit of {audit.time[:10]} doubts {len(suspect)} of {audit.questions} keys"
+    keys += f", where most replies agree on another answer{namely(suspect)}." if suspect else "."
     if audit.unchecked:
-        found[0] += f" {audit.unchecked} questions had too few samples to tell."
-    if judge:
+        keys += (
+            f" It could not judge {audit.unchecked} of them, which have too few replies so far, "
+            "or a grader that extracts no single answer."
+        )
+    found = [keys]
+    if audit.judge:
         found.append(
-            f"The judge {judge} called {len(audit.ambiguous)} of {audit.judged} questions "
+            f"The judge {audit.judge} called {len(audit.ambiguous)} of {audit.judged} questions "
             f"ambiguous or wrongly keyed{namely(audit.ambiguous)}. These are model-labelled."
         )
     if audit.conflict_of_interest:
-        found.append("Conflict of interest: the judge is of the watched model's family.")
+        found.append("Conflict of interest: the judge has the same maker as a watched model.")
     return found
 
 

@@ -11,7 +11,7 @@ from nerfwatch.jobs.watch.lock import REGISTRATION, LockNote
 from nerfwatch.ledger import Run, standing, timestamp
 from nerfwatch.programs import call
 
-_NOT_SHOWN = "Not shown that the registration came before the first sample"
+_NOT_SHOWN = "Not shown by git that the registration came before the first sample"
 
 
 def git(root: Path, *arguments: str) -> str | None:
@@ -56,7 +56,7 @@ def registration_order(root: Path, runs: Sequence[Run]) -> str:
         raise _late(f"it was committed at {committed}, and they began at {first.header.time}")
     return (
         f"The registration came first: commit {registered[:8]} at {committed}, before the first "
-        f"run at {first.header.time}. Git's dates are their author's word."
+        f"run at {first.header.time}. Whoever makes a commit can set its date."
     )
 
 

@@ -10,6 +10,7 @@ from nerfwatch.jobs.watch.lock import Cap, Lock, watched_arms
 from nerfwatch.providers import Arm, Effort
 from nerfwatch.questions import Question
 from nerfwatch.sampling import Call, Job, shuffled
+from nerfwatch.sampling.job import is_probe
 from nerfwatch.study import Study, WatchTable
 
 SLOTS = 4  # Of a day.
@@ -17,10 +18,6 @@ CONFIRMING = 2  # The round that asks again when a run stands out.
 _FEWEST_CONFIRMING = 20
 # Room for a model that cannot stop thinking, at a small part of a question's reserve.
 _PROBE_TOKENS = 1024
-
-
-def is_probe(question: Question) -> bool:
-    return question.family == "probe" and question.grader == "none"
 
 
 def calls_on(
@@ -39,12 +36,11 @@ def calls_on(
     rates = dict.fromkeys(lock.control_questions, 1.0) if arm == watch.control else lock.rates
     asked = [question for question in panel if question.id in rates]
     asked = sorted(shuffled(asked, lock.panel, key=lambda question: question.id), key=is_probe)
-    calls = [
-        Call(arm, question, repeat=repeat)
-        for place, question in enumerate(asked)
-        for repeat, number in enumerate(_samples_on(day, rates[question.id], question.id), 1)
-        if (place + number) % SLOTS < slots
-    ]
+    calls = []
+    for place, question in enumerate(asked):
+        for repeat, number in enumerate(_samples_on(day, rates[question.id], question.id), 1):
+            if (place + number) % SLOTS < slots:
+                calls.append(Call(arm, question, repeat=repeat))
     return shuffled(calls, f"{lock.panel}/{day}", key=lambda call: call.slot)
 
 

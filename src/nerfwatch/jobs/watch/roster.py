@@ -51,6 +51,7 @@ def clock_problem(runs: Sequence[Run], today: date) -> str | None:
         if str(run.header.day) > str(today):
             return (
                 f"The clock says {today}, but the ledger has a run on {run.header.day}. Correct "
-                f'the clock or, if it was wrong then: nerfwatch withdraw {run.id} --reason "..."'
+                f"the clock. If it was wrong for that run, use: nerfwatch withdraw {run.id} "
+                '--reason "..."'
             )
     return None

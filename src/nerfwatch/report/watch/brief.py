@@ -43,7 +43,7 @@ _STATES = {
     "runs": (
         "Collecting: it is too early to say whether {} has changed.",
         "Wait",
-        "A large change can show from the second run. Finding none counts from the eleventh.",
+        "A large change can show from the second run. It takes 11 runs to say that there is none.",
     ),
     "questions": (
         "Collecting: too few questions have been put to {} often enough.",
@@ -63,7 +63,7 @@ _STATES = {
     "harness": (
         "No verdict: the results of {} moved, but so did the way it is asked.",
         "Restore the settings",
-        "Or take the model as it now is for a new baseline.",
+        "Or accept the model's present behaviour as a new baseline.",
     ),
     "stopped": (
         "Stopped: {} is not being measured.",
@@ -109,7 +109,8 @@ def gist(found: StudyStatus) -> str:
         return said[0].upper() + said[1:]
     since = _since_when(status).value.lower()
     if state == "not-detected":
-        return f"No lasting change since {'its new baseline of ' * bool(found.earlier)}{since}."
+        start = f"its new baseline of {since}" if found.earlier else since
+        return f"No lasting change since {start}."
     if state == "recovered":
         return f"As usual again since {since}."
     return f"{_how_big(status).value}, {'on' if state == 'incident' else 'since'} {since}."
@@ -130,14 +131,14 @@ def _since_when(status: Status) -> Figure:
     if status.verdict == "incident":
         return Figure("Since when", run_words(status.last_run), "One run, so far.")
     if status.verdict == "not-detected":
-        odd = f", apart from {count(len(status.incidents), 'odd day')}" * bool(status.incidents)
+        odd = f", apart from {count(len(status.incidents), 'odd day')}" if status.incidents else ""
         detail = f"No lasting change in {count(status.runs, 'run')}{odd}."
         return Figure("Since when", run_words(status.first_run), detail)
     began, found = run_words(status.began), f"Found on {run_words(status.alarm_run)}."
     if status.verdict == "recovered":
         ended = run_words(status.episodes[-1].ended)
         return Figure("Since when", ended, f"The change had begun about {began}.")
-    comes_and_goes = " It comes and goes." * (status.pattern == "intermittent")
+    comes_and_goes = " It comes and goes." if status.pattern == "intermittent" else ""
     return Figure("Since when", f"About {began}", found + comes_and_goes)
 
 
@@ -152,12 +153,12 @@ def _how_big(status: Status) -> Figure:
     if status.verdict == "incident" and status.incidents[-1].signals == ["errors"]:
         day = status.days[-1]
         return Figure("How big", f"{day.errors:,} of {count(day.samples, 'call')} failed", "")
-    when = "While it lasted. " * (status.verdict == "recovered")
+    when = "While it lasted. " if status.verdict == "recovered" else ""
     sizes = clear_sizes(sized(status))
     details = [likely for _, likely in sizes[:1]] + [f"{size}. {rest}" for size, rest in sizes[1:]]
     change = sized(status).accuracy_change
     if change and not _is_clear(change):
-        details.append("Accuracy is not shown to have moved.")
+        details.append("Accuracy shows no clear change.")
     if sizes:
         return Figure("How big", sizes[0][0], when + " ".join(details))
     moved, value = len(status.moved_questions), "It answers differently"
@@ -208,7 +209,7 @@ def _how_sure(status: Status) -> Figure:
             "How sure", "Not sure yet", "An unchanged model has about one such day a year."
         )
     if status.verdict == "not-detected":
-        unseen = " It cannot see accuracy." * ("accuracy" in status.unseen)
+        unseen = " The watch cannot see accuracy." if "accuracy" in status.unseen else ""
         detail = f"A small or very recent change may not show yet.{unseen}"
         return Figure("How sure", "No sign of a change", detail)
     rate = f"{status.false_alarm_budget:.0%}"

@@ -26,8 +26,8 @@ _WAYS = {
     "answer": ("rarer", "commoner"),
 }
 _ADJUSTED = (
-    " Adjusted: not every run had every question, so one that a run lacks stands at its own "
-    "average, moved as the others moved."
+    " Adjusted: where a run lacks a question, that is filled in from its own average and "
+    "from how the others moved."
 )
 _EVIDENCE_TICKS = {LEAST_WEALTH: "0.01", 1: "1", 100: "100", 10_000: "10⁴", MOST_EVIDENCE: "10⁶"}
 
@@ -37,8 +37,13 @@ def level_charts(status: Status, watched: Status | None = None) -> list[Chart]:
     prefix, style = ("control ", "second") if watched else ("", "first")
     watched, baseline = watched or status, status.baseline
     measures = [
-        ("accuracy", baseline.accuracy, "%", "The share of the panel passed"),
-        ("length", baseline.length, "", "Output tokens a reply, as a geometric mean"),
+        ("accuracy", baseline.accuracy, "%", "The share of questions passed"),
+        (
+            "length",
+            baseline.length,
+            "",
+            "The typical length of a reply, in output tokens (a geometric mean)",
+        ),
     ]
     charts = []
     for name, level, unit, meaning in measures:
@@ -122,12 +127,12 @@ def call_charts(status: Status) -> list[Chart]:
     if rejected or failed:
         y = round_axis([0, 4, *(box.top for box in rejected + failed)], _with(""))
         bars = [Boxes("refused or rejected", "second", rejected), Boxes("failed", "third", failed)]
-        caption = "None counts as a wrong answer."
+        caption = "These calls do not count as wrong answers."
         charts.append(Chart("unscored", "Calls not scored", caption, days, y, boxes=bars))
     if spend := [_bar(status, day, 0, day.spend) for day in status.days if day.spend]:
         y = round_axis([0, *(box.top for box in spend)], money)
         bars = [Boxes("", "first", spend)]
-        charts.append(Chart("spend", "Spend by day", "On the watched model.", days, y, boxes=bars))
+        charts.append(Chart("spend", "Spend by day", "For this model alone.", days, y, boxes=bars))
     return [replace(chart, height=120) for chart in charts]
 
 
@@ -151,7 +156,7 @@ def _line(status: Status, style: str, value: Callable[[Day], Interval | None]) -
 
 def _marks(status: Status) -> list[Label]:
     marks = [
-        Label(day_number(run) - 0.5, "" if i else "harness changed", "harness")
+        Label(day_number(run) - 0.5, "" if i else "set-up changed", "harness")
         for i, run in enumerate(status.harness_changes)
     ]
     # Only the latest change is named, so that the words do not run into each other.

@@ -92,7 +92,7 @@ def _other_model(found: StudyStatus, number: int) -> Section:
 def _times_of_day(status: Status) -> Section:
     if not status.times_of_day:
         return Section("")
-    sentence = "Each block of hours is set against the rest of the day, on the same questions."
+    sentence = "Each block of hours is compared with the rest of the day, on the same questions."
     return Section("Time of day", [sentence], tables=[summary.hours_table(status)])
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from nerfwatch.jobs.watch import Checked, StudyStatus
+from nerfwatch.jobs.watch import StudyStatus
 from nerfwatch.report.page import Table
 from nerfwatch.report.watch import brief, text
 from nerfwatch.report.wording import (
@@ -17,7 +17,7 @@ from nerfwatch.report.wording import (
     with_ends,
 )
 from nerfwatch.stats.interval import Interval
-from nerfwatch.text import count, money
+from nerfwatch.text import count
 from nerfwatch.verdicts.watch import Status
 
 BLOCKS = "▁▂▃▄▅▆▇█"
@@ -38,20 +38,13 @@ def headline(found: StudyStatus) -> str:
 def _sentence(found: StudyStatus) -> str:
     days, step = found.days_since_run, f"Next: nerfwatch {'run' if found.locked else 'lock'}"
     if found.clock_problem:
-        return f"Stopped: nothing can be bought. {found.clock_problem}"
+        return f"Stopped: the watch cannot run. {found.clock_problem}"
     if found.status is None and found.stale:
         return f"Stopped: there are no samples, {days} days after the watch was set up. {step}"
     if found.status is None:
         return f"Collecting: there are no samples yet. {step}"
-    stopped = f"Stopped: no usable run for {days} days. As it stands: "
+    stopped = f"Stopped: no usable run for {days} days. The last verdict was this. "
     return (stopped if found.stale else "") + text.sentence(found.status)
-
-
-def checked_sentence(checked: Checked) -> str:
-    if checked.check is None:
-        return f"Cannot tell. {checked.why_short}"
-    cost = f"{count(checked.calls, 'call')}, {money(checked.spend)}."
-    return " ".join(filter(None, [text.check_sentence(checked.check), checked.why_short, cost]))
 
 
 def tone(found: StudyStatus) -> Tone:
@@ -62,9 +55,9 @@ def tone(found: StudyStatus) -> Tone:
 def badge_words(found: StudyStatus) -> str:
     words = "no change detected" if found.verdict == "not-detected" else found.verdict
     words = verdict_words(_WAITING.get(found.status and found.status.waiting_for, words))
-    ended = "retired" if found.role == "retired" else "stopped" if found.stale else None
-    if ended is None:
+    if found.role != "retired" and not found.stale:
         return words
+    ended = "retired" if found.role == "retired" else "stopped"
     return f"{words}, then {ended}" if tone(found) == "found" else ended
 
 
@@ -120,11 +113,11 @@ def hours_table(status: Status) -> Table:
     return Table(["hours (UTC)", "samples", "accuracy, in points", "length"], rows)
 
 
-def levels_table(status: Status, sparklines: bool) -> Table:
+def levels_table(status: Status, sparklines: bool, details: bool) -> Table:
     days, baseline = status.days[-_SPARKLINE_RUNS:], status.baseline
     measures = [
         ("accuracy", baseline.accuracy, [day.accuracy for day in days], ".1f", "%"),
-        ("tokens", baseline.length, [day.length for day in days], ",.0f", ""),
+        ("reply tokens", baseline.length, [day.length for day in days], ",.0f", ""),
     ]
     rows = [
         [
@@ -136,13 +129,12 @@ def levels_table(status: Status, sparklines: bool) -> Table:
         for name, level, series, form, unit in measures
         if level is not None
     ]
-    # Scaled to the alarm line, so that a wobble far below it looks like none.
-    evidence = _sparkline([day.log_evidence for day in days], 0, status.alarm_line)
-    against = (
-        f"{evidence_words(status.log_evidence)} (alarm at {evidence_words(status.alarm_line)})"
-    )
-    rows.append(["evidence", "", against, evidence])
-    header = ["", "baseline", run_words(status.last_run), f"last {len(days)} runs"]
+    if details:
+        # Scaled to the alarm line, so that a wobble far below it looks like none.
+        trend = _sparkline([day.log_evidence for day in days], 0, status.alarm_line)
+        now, line = evidence_words(status.log_evidence), evidence_words(status.alarm_line)
+        rows.append(["evidence", "", f"{now} (alarm at {line})", trend])
+    header = ["", "baseline", run_words(status.last_run), f"last {count(len(days), 'run')}"]
     width = len(header) if sparklines else -1
     return Table(header[:width], [row[:width] for row in rows])
 
@@ -164,4 +156,5 @@ def _sparkline(values: Sequence[float | None], low: float, high: float) -> str:
 def evidence_words(log_evidence: float) -> str:
     if log_evidence > math.log(MOST_EVIDENCE):
         return f"{MOST_EVIDENCE:,}+"
-    return f"{float(f'{math.exp(log_evidence):.2g}'):,.7g}"
+    rounded = float(f"{math.exp(log_evidence):.2g}")
+    return f"{rounded:,.7g}"

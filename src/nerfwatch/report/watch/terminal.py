@@ -7,21 +7,26 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from nerfwatch.jobs.watch import DayRun, StudyStatus
+from nerfwatch.jobs.watch import Checked, DayRun, StudyStatus
 from nerfwatch.report.page import Table
 from nerfwatch.report.watch import brief, summary, text
 from nerfwatch.report.wording import SIMULATED
 from nerfwatch.text import count, money
 from nerfwatch.verdicts.watch import Status
 
-MOST_LINES = 12
-_LONGEST_NOTE = 240
-_CHANGED = "nerfwatch report --private shows what moved; nerfwatch accept --reason TEXT keeps it"
+# A brief answer is fitted to a terminal of the usual width, even where it is piped.
+_MOST_LINES, _COLUMNS = 12, 80
+_SMALLEST_TABLE, _LONGEST_NOTE = 3, 4  # In lines.
+_CHANGED = (
+    "see what moved with nerfwatch report --private, or keep the change with nerfwatch accept "
+    "--reason TEXT"
+)
 _STEPS = {
-    "incident": "nerfwatch check, to see whether it is still so",
+    "incident": "nerfwatch check, to see if it is still happening",
     "changed": _CHANGED,
     "degraded": _CHANGED,
     "platform-change": "look at what the two models share, such as a gateway",
+    "harness": "undo that change, or keep it with nerfwatch accept --reason TEXT",
 }
 
 
@@ -38,110 +43,162 @@ def in_full(found: StudyStatus, sparklines: bool) -> Screen:
     status, table, notes = found.status, None, []
     if found.others:
         table = summary.models_table(found)
-        notes = [*summary.study_notes(found), *(text.limits(status) if status else [])]
+        notes = [*summary.study_notes(found), f"What follows is about {found.arm}."]
+        notes += text.limits(status) if status else []
     elif status:
-        table, notes = summary.levels_table(status, sparklines), text.notes(status)
+        table, notes = summary.levels_table(status, sparklines, details=True), text.notes(status)
+    notes += chain(*summary.disclosures(found).values())
     notes += [spot for spot in _blind_spots(found) if spot not in notes]
-    notes += [*chain(*summary.disclosures(found).values())]
     if found.others:
         notes.append("Next, for one model in full: nerfwatch status --arm MODEL --details")
-    gap = [""] * (table is not None)
+    gap = [""] if table else []
     return Screen([*_simulated(found), *gap], table, [*gap, *notes])
 
 
 def in_brief(found: StudyStatus, sparklines: bool) -> Screen:
-    above, table = _simulated(found), None
-    blind = _note(" ".join(_blind_spots(found)))
-    below = list(filter(None, [_limit(found), blind, _on_record(found), _step(found)]))
+    above, step = _simulated(found), _step(found)
+    room = _MOST_LINES - _height([summary.headline(found), *above, *step])
+    notes = [*_limit(found), *_on_record(found), " ".join(_blind_spots(found))]
+    notes = _shortened(list(filter(None, notes)), room - _SMALLEST_TABLE)
+    room -= _height(notes)
+    table = None
     if found.others:
-        room = MOST_LINES - len(above) - len(below) - 2  # The answer, and the table's header.
-        whole = summary.models_table(found)
-        shown = len(whole.rows) if len(whole.rows) <= room else room - 1
-        table = _without_sizes(Table(whole.header, whole.rows[:shown]))
-        if rest := found.arms[shown:]:
-            below.insert(0, the_rest(map(summary.badge_words, rest)))
-    elif found.status:
-        whole = summary.levels_table(found.status, sparklines)
-        rows = [row for row in whole.rows if row[0] != "evidence"]
-        table = Table(whole.header, rows) if rows else None
-    return Screen(above, table, below)
+        table, rest = _models(found, room)
+        notes = [*rest, *notes]
+    elif found.status and room >= _SMALLEST_TABLE:
+        table = summary.levels_table(found.status, sparklines, details=False)
+    return Screen(above, table if table and table.rows else None, [*notes, *step])
 
 
-def the_rest(states: Iterable[str]) -> str:
-    """One line for the models that there is no room for."""
-    rest = Counter(states)
-    return f"And {rest.total()} more: {', '.join(f'{state} ({n})' for state, n in rest.items())}."
+def _models(found: StudyStatus, room: int) -> tuple[Table, list[str]]:
+    """The models that there is room for, without their sizes, and a line for the rest."""
+    whole = summary.models_table(found)
+    header, *rows = ([*row[:3], row[-1]] for row in (whole.header, *whole.rows))
+    if len(rows) < room:
+        return Table(header, rows), []
+    shown = max(room - 2, 1)
+    return Table(header, rows[:shown]), [_the_rest(map(summary.badge_words, found.arms[shown:]))]
 
 
 def day_lines(day: DayRun, verdict: Callable[[Status], str], details: bool) -> list[str]:
     """What `run` bought and found. Where there is no room for all, what needs attention leads."""
-    bought, notes = {}, {}
+    room = _MOST_LINES - 1  # The next step follows.
+    lines, noted = [], []
     for model in day.models:
         name = f", {model.arm}" if day.models[1:] else ""
-        spend = money(model.spend)
-        bought[model.arm] = f"{day.day}{name}: {model.samples} of {model.planned} samples, {spend}."
-        notes[model.arm] = [verdict(model.finding)] if model.finding else []
+        notes = []
         if model.short:
-            notes[model.arm].insert(
-                0, f"{model.why_short} Run it again today to catch up.".lstrip()
-            )
-    lines = [line for arm in bought for line in (bought[arm], *notes[arm])]
-    if details or len(lines) < MOST_LINES:
+            notes.append(f"{model.why_short} Run it again today to catch up.".lstrip())
+        if model.finding:
+            notes.append(verdict(model.finding))
+        bought = f"{model.samples} of {model.planned} samples, {money(model.spend)}."
+        lines += [f"{day.day}{name}: {bought}", *notes]
+        if notes:
+            noted.append((model, f"{model.arm}: {' '.join(notes)}"))
+    if details or _height(lines) <= room:
         return lines
     samples, planned = sum(m.samples for m in day.models), sum(m.planned for m in day.models)
     spend = money(sum(model.spend for model in day.models))
-    total = f"{day.day}, {len(day.models)} models: {samples:,} of {planned:,} samples, {spend}."
-    noted = sorted((m for m in day.models if notes[m.arm]), key=lambda m: m.finding is None)
-    shown, rest = noted[: MOST_LINES - 3], noted[MOST_LINES - 3 :]
-    lines = [total, *(f"{model.arm}: {' '.join(notes[model.arm])}" for model in shown)]
-    states = [model.finding.verdict if model.finding else "unfinished" for model in rest]
-    return [*lines, the_rest(states)] if rest else lines
+    models = count(len(day.models), "model")
+    noted.sort(key=lambda each: each[0].finding is None)
+    states = [model.finding.verdict if model.finding else "unfinished" for model, _ in noted]
+    return [
+        f"{day.day}, {models}: {samples:,} of {planned:,} samples, {spend}.",
+        *_leading([line for _, line in noted], states, room - 1),
+    ]
+
+
+def check_lines(found: Sequence[Checked], details: bool) -> list[str]:
+    """A line for each model, in order, until there is no more room."""
+    lines = []
+    for each in found:
+        said = f"Cannot tell. {each.why_short}"
+        if each.check:
+            cost = f"It took {count(each.calls, 'call')} and {money(each.spend)}."
+            parts = [text.check_sentence(each.check, details), each.why_short, cost]
+            said = " ".join(filter(None, parts))
+        lines.append(f"{each.arm}: {said}" if found[1:] else said)
+    if details:
+        return lines
+    return _leading(lines, [each.verdict for each in found], _MOST_LINES - 1)
+
+
+def _leading(lines: list[str], states: Sequence[str], room: int) -> list[str]:
+    """The first of the models' `lines` that fit, and then the `states` of the rest."""
+    if len(lines) < 2 or _height(lines) <= room:
+        return lines
+    shown = 1
+    while _height([*lines[: shown + 1], _the_rest(states[shown + 1 :])]) <= room:
+        shown += 1
+    return [*lines[:shown], _the_rest(states[shown:])]
+
+
+def _the_rest(states: Iterable[str]) -> str:
+    rest = Counter(states)
+    return f"And {rest.total()} more: {', '.join(f'{state} ({n})' for state, n in rest.items())}."
+
+
+def _wrapped(line: str, most: int | None = None) -> list[str]:
+    return textwrap.wrap(line, _COLUMNS, break_on_hyphens=False, max_lines=most, placeholder=" …")
+
+
+def _height(lines: Iterable[str]) -> int:
+    return sum(len(_wrapped(line)) for line in lines)
+
+
+def _shortened(notes: Sequence[str], room: int) -> list[str]:
+    """Each note keeps one line at least, and the longest gives way first."""
+    heights = [min(_height([note]), _LONGEST_NOTE) for note in notes]
+    while sum(heights) > max(room, len(notes)):
+        heights[heights.index(max(heights))] -= 1
+    return [" ".join(_wrapped(note, most)) for note, most in zip(notes, heights, strict=True)]
 
 
 def _simulated(found: StudyStatus) -> list[str]:
-    return [SIMULATED] * summary.simulated(found)
+    return [SIMULATED] if summary.simulated(found) else []
 
 
-def _without_sizes(table: Table) -> Table:
-    header, *rows = ([*row[:3], row[-1]] for row in (table.header, *table.rows))
-    return Table(header, rows)
-
-
-def _limit(found: StudyStatus) -> str | None:
+def _limit(found: StudyStatus) -> list[str]:
+    """A change has its interval in the answer, and needs no other limit."""
     if together := text.moved_together(found.statuses):
-        return together[0]
-    if (status := found.status) is None or status.verdict in ("collecting", "incident"):
-        return None
-    if status.verdict == "not-detected":
-        size = brief.unseen_size(status)
-        return size and f"A small change could be hidden. {size}"
-    return "This shows that results changed. It cannot show why."
+        return together[:1]
+    if (
+        found.status
+        and found.verdict == "not-detected"
+        and (size := brief.unseen_size(found.status))
+    ):
+        where = f" in {found.arm}" if found.others else ""
+        return [f"A small change could be hidden{where}. {size}"]
+    return []
 
 
 def _blind_spots(found: StudyStatus) -> list[str]:
-    """Of all the models."""
-    spots = [*chain(*(each.blind_spots for each in found.arms))]
-    return list(dict.fromkeys([*spots, *chain(*map(text.blind_spots, found.statuses))]))
+    """Of all the models. One that they do not all have names its model."""
+    models: dict[str, list[str]] = {}
+    for each in found.arms:
+        for spot in (*each.blind_spots, *(text.blind_spots(each.status) if each.status else [])):
+            models.setdefault(spot, []).append(each.arm)
+    return [
+        spot if len(arms) >= len(found.arms) else f"{', '.join(arms)}: {spot}"
+        for spot, arms in models.items()
+    ]
 
 
-def _on_record(found: StudyStatus) -> str | None:
+def _on_record(found: StudyStatus) -> list[str]:
     if found.broken_record:
-        return _note(found.broken_record)
+        return [found.broken_record]
     if not found.deviations:
-        return None
-    latest, total = found.deviations[-1], len(found.deviations)
-    of_all = f" ({count(total, 'deviation')} in all.)" if total > 1 else ""
-    return _note(f"On record, {latest}") + of_all
+        return []
+    total = len(found.deviations)
+    of_all = f" (the latest of {total})" if total > 1 else ""
+    # Notes that earlier releases wrote call a model an arm.
+    latest = re.sub(r"(?<![\w/-])arm(?= )", "model", str(found.deviations[-1]))
+    return [f"On record{of_all}, {latest}"]
 
 
-def _note(sentence: str) -> str:
-    # The ledger's own notes call a model an arm.
-    plain = re.sub(r"(?<![\w/-])arm(?= )", "model", sentence)
-    return textwrap.shorten(plain, _LONGEST_NOTE, placeholder=" …", break_on_hyphens=False)
-
-
-def _step(found: StudyStatus) -> str | None:
+def _step(found: StudyStatus) -> list[str]:
     if found.status is None and not found.others:
-        return None  # The answer has it.
-    step = "nerfwatch run" if found.stale else _STEPS.get(found.verdict)
-    return f"Next: {step}. More: --details" if step else "More: nerfwatch status --details"
+        return []  # The answer has it.
+    state = (found.status and found.status.waiting_for) or found.verdict
+    step = "nerfwatch run" if found.stale and not found.clock_problem else _STEPS.get(state)
+    return [f"Next: {step}. For more, add --details." if step else "For more, add --details."]

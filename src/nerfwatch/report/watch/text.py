@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from nerfwatch.report.wording import from_ratio, run_words, verdict_words, with_ends
-from nerfwatch.stats.detector.signals import signal_words
+from nerfwatch.stats.detector.signals import signal_of, signal_words
 from nerfwatch.stats.interval import Interval
-from nerfwatch.stats.window import MOST_FAILED
+from nerfwatch.stats.window import MOST_FAILED, WINDOW_DAYS
 from nerfwatch.text import count, listed
 from nerfwatch.verdicts.watch import (
     Check,
@@ -14,6 +14,7 @@ from nerfwatch.verdicts.watch import (
     Detectable,
     Hours,
     Incident,
+    RuledOut,
     RunLabel,
     Status,
     changed_together,
@@ -21,13 +22,13 @@ from nerfwatch.verdicts.watch import (
 )
 
 _UNSEEN = {
-    "accuracy": "It cannot see accuracy: these questions have no answer key.",
-    "effort": "It cannot see a cut in effort, which shows only in the length of long replies.",
+    "accuracy": "The watch cannot see accuracy: these questions have no answer key.",
+    "effort": "The watch cannot see a cut in effort, since the replies are too short.",
 }
-_CACHED = (
-    "repeat earlier ones, so they seem to be cached and say nothing of the model now. "
-    "Turn off the cache of any gateway in between."
-)
+_CACHED = "repeat earlier ones and seem to be cached. Turn off the cache of any gateway in between."
+_ASKED_ANOTHER_WAY = "its endpoint, settings or judge changed"
+# What the signals on one measure have in common, for a reader who need not tell them apart.
+_MEASURES = {"passed": "accuracy", "log_length": "reply length", "rejected": "refusals"}
 _HEADLINES = {"changed": "Changed", "degraded": "Degraded", "platform-change": "Platform change"}
 _MOST_LISTED = 5
 
@@ -45,15 +46,8 @@ def sentence(status: Status) -> str:
             _sizes("While it lasted", status.accuracy_change, status.token_ratio),
         ]
     elif status.verdict == "not-detected":
-        parts = [
-            f"No change detected in {count(status.runs, 'run')} of "
-            f"{count(status.questions, 'question')}.",
-            _sizes(
-                f"Since {run_words(status.compared_from)}",
-                status.accuracy_change,
-                status.token_ratio,
-            ),
-        ]
+        runs, questions = count(status.runs, "run"), count(status.questions, "question")
+        parts = [f"No change detected in {runs} of {questions}."]
         if (day := status.days[-1]).errors + day.rejected > MOST_FAILED * day.samples:
             parts.append(f"But {_unscored(day)}.")
     else:
@@ -72,11 +66,13 @@ def limits(status: Status) -> list[str]:
     found = [_detectable(status.detectable)] if status.detectable else []
     if status.alarm_run is None:
         found.append(
-            "It sees only what changes these questions' results, and nothing that was already "
-            "so on the first runs."
+            "The watch sees only changes that affect these questions, and none that came before "
+            "its first runs."
         )
     else:
-        found.append("It shows that results changed. It cannot show why, or what now answers.")
+        found.append(
+            "The watch shows that results changed, but not why, or which model now answers."
+        )
     found += blind_spots(status)
     if status.alarm_run is not None and status.control is None and not status.new_served_model:
         found.append("With no control model, a change of platform looks like a change of model.")
@@ -93,19 +89,25 @@ def blind_spots(status: Status) -> list[str]:
 
 
 def findings(status: Status) -> list[str]:
-    found = []
+    found: list[str] = []
+    if status.verdict == "not-detected":
+        since = f"Since {run_words(status.compared_from)}"
+        found += filter(None, [_sizes(since, status.accuracy_change, status.token_ratio)])
     if status.slight_change:
         found.append(
             f"Results seem to have shifted from about {run_words(status.compared_from)}, by too "
             f"little for an alarm. {_questions_moved(status)}".strip()
         )
     if moved := [each.name for each in status.signals if each.moved]:
-        found.append(f"What moved: {_signals(moved)}.")
+        found.append(f"What moved: {', '.join(map(signal_words, moved))}.")
     found += [
         f"An earlier change began about {run_words(each.began)} and was over by "
         f"{run_words(each.ended)}."
         for each in status.episodes[-_MOST_LISTED:-1]
     ]
+    if hours := status.hours:
+        when = "In the hours of the change, against the others"
+        found += filter(None, [_sizes(when, hours.accuracy_change, hours.token_ratio)])
     if status.cached and status.waiting_for != "cache":
         found.append(f"Cached replies were left out, on {_runs(status.cached)}.")
     if status.control and status.control.alarm_run is not None and not status.control.moved_with:
@@ -113,32 +115,31 @@ def findings(status: Status) -> list[str]:
             f"The control model raised its own alarm on {run_words(status.control.alarm_run)}."
         )
     if status.context_changed:
-        found.append("What the CLI says of this machine changed about then, and may be the cause.")
+        found.append(
+            "This machine's set-up or the graders changed about then, and may be the cause."
+        )
     if status.harness_changes:
         found.append(
-            f"The harness changed on {_runs(status.harness_changes)}. "
-            "Only runs on the same harness can raise the alarm."
+            f"The harness (the endpoint, the settings or the judge) changed on "
+            f"{_runs(status.harness_changes)}. Only runs on the same one can raise the alarm."
         )
     incidents = status.incidents[:-1] if status.verdict == "incident" else status.incidents
     found += [incident_note(each) for each in incidents[-_MOST_LISTED:]]
     if earlier := incidents[:-_MOST_LISTED]:
         found.append(f"Earlier incidents: {_runs([each.run for each in earlier])}.")
     found += [
-        f"Accuracy in {each.family} moved {_points(each.accuracy_change)}, beyond chance for "
-        "one look at all the families."
+        f"Accuracy in {each.family} moved {_points(each.accuracy_change)}, which is more than "
+        "chance would explain in one look at all the families."
         for each in status.families
         if each.moved and each.accuracy_change
     ]
     if status.rejected or status.errors:
         found.append(
-            f"Of {count(status.samples, 'call')}, {status.rejected:,} refused or rejected and "
+            f"Of {count(status.samples, 'call')}, {status.rejected:,} were refused or rejected and "
             f"{status.errors:,} failed. None is scored as a wrong answer."
         )
-    if (
-        not status.latest_other_models
-        and status.waiting_for != "replies"
-        and (others := _other_models(status))
-    ):
+    in_sentence = status.latest_other_models or status.waiting_for == "replies"
+    if not in_sentence and (others := _other_models(status)):
         found.append(others)
     if status.coverage.missing:
         found.append(
@@ -166,29 +167,22 @@ def study_notes(statuses: Sequence[Status]) -> list[str]:
 
 def moved_together(statuses: Sequence[Status]) -> list[str]:
     return [
-        f"{listed(arms, _MOST_LISTED)} moved within days of each other. Look for a cause that they "
-        "share, such as a host, a gateway or the machine that asks them."
+        f"{listed(arms, _MOST_LISTED)} moved at about the same time. Look for a cause that they "
+        "share, such as a gateway."
         for arms in changed_together(statuses)
     ]
 
 
-def check_sentence(check: Check) -> str:
+def check_sentence(check: Check, details: bool = False) -> str:
     """Whether it is different right now."""
-    against = f"the last {count(check.baseline_runs, 'ordinary run')}"
-    sizes = _sizes(f"Against {against}", check.accuracy_change, check.token_ratio)
+    before = f"the last {count(check.baseline_runs, 'ordinary run')}"
+    sizes = _sizes(f"Compared with {before}", check.accuracy_change, check.token_ratio)
     if check.verdict == "unusual":
-        return f"Not as usual, in {_signals(check.signals)}. {sizes}".strip()
+        return f"Not as usual, in {_measures(check.signals)}. {sizes}".strip()
     if check.verdict == "usual":
-        ruled_out = check.ruled_out
-        said = _changes(
-            ruled_out.accuracy_points, ruled_out.length_percent, ruled_out.fingerprint_percent
-        )
-        if ruled_out.answers_points is not None and ruled_out.accuracy_points is None:
-            said.append(f"{ruled_out.answers_points:.0f} in 100 answers changing")
-        ruled = f" This rules out {'; '.join(said)}. A smaller change may not show." if said else ""
-        return f"As usual, against {against}.{ruled}"
+        return f"As usual, compared with {before}. {_ruled_out(check.ruled_out, details)}".strip()
     reasons = {
-        "harness": "the harness is not the one that the baseline ran on.",
+        "harness": f"{_ASKED_ANOTHER_WAY} since the last run. Restore that, and check again.",
         "cache": f"the replies {_CACHED}",
         "replies": "too many calls failed or were refused. Check the provider.",
         "calls": f"{count(check.calls, 'call')} neither found a change nor ruled one out. {sizes}",
@@ -196,45 +190,54 @@ def check_sentence(check: Check) -> str:
     return f"Cannot tell: {reasons[check.waiting_for or 'calls']}".strip()
 
 
+def _ruled_out(sizes: RuledOut, details: bool) -> str:
+    fingerprint = sizes.fingerprint_percent if details else None
+    changes = _changes(sizes.accuracy_points, sizes.length_percent, fingerprint)
+    if sizes.answers_points is not None and sizes.accuracy_points is None:
+        changes.append(f"{sizes.answers_points:.0f} in 100 answers changing")
+    if not changes:
+        return ""
+    return f"This rules out {', or '.join(changes)}. A smaller change may not show."
+
+
 def _collecting(status: Status) -> str:
     if status.waiting_for == "harness":
         sizes = _sizes("Since then", status.accuracy_change, status.token_ratio)
         return (
-            f"No verdict: results moved from about {run_words(status.compared_from)}, but the "
-            f"harness changed too, so the model may or may not have. {sizes} "
-            "Restore the harness, or accept a new baseline."
-        )
+            f"No verdict: the model's results moved from about {run_words(status.compared_from)}, "
+            f"but {_ASKED_ANOTHER_WAY} too, which may be the cause. {sizes}"
+        ).strip()
     if status.waiting_for == "cache":
         return f"No verdict: the replies of {run_words(status.last_run)} {_CACHED}"
     if status.waiting_for == "replies":
         advice = _other_models(status) or "Check the provider."
         return f"No verdict: {_unscored(status.days[-1])}. {advice}"
     if status.waiting_for == "questions":
-        return (
-            "Collecting: too few questions have been asked three times. Ask at least three daily."
-        )
+        return "Collecting: a verdict needs at least three questions, each asked on three runs."
     return (
         f"Collecting: {count(status.runs, 'run')} so far. A large change can show from the "
-        "second run, and finding none means something from the eleventh."
+        f"second run, but it takes {WINDOW_DAYS + 1} runs to say that nothing has changed."
     )
 
 
 def _unscored(day: Day) -> str:
-    kinds = {"failed": day.errors, "refused or rejected": day.rejected}
-    unscored = " and ".join(f"{calls:,} {kind}" for kind, calls in kinds.items() if calls)
-    return f"on {run_words(day.run)}, of {count(day.samples, 'call')}, {unscored}"
+    calls, when = count(day.samples, "call"), run_words(day.run)
+    if not day.errors:
+        return f"{day.rejected:,} of {calls} were refused or rejected on {when}"
+    refused = f", and {day.rejected:,} more were refused or rejected" if day.rejected else ""
+    return f"{day.errors:,} of {calls} failed on {when}{refused}"
 
 
 def _other_models(status: Status) -> str:
     if not status.other_models or status.new_served_model:
         return ""
     others, own = listed(status.other_models, _MOST_LISTED), " or ".join(status.served_models)
-    return f"Some calls of this watch were answered by {others}, not {own}."
+    return f"Some calls were answered by {others}, not {own}."
 
 
 def _alarm(status: Status) -> list[str]:
     headline, began = _HEADLINES[status.verdict], run_words(status.began)
-    alarm = f"alarm on {run_words(status.alarm_run)}"
+    alarm = f"found on {run_words(status.alarm_run)}"
     if status.new_served_model:
         parts = [
             f"{headline}, since {began} ({alarm}).",
@@ -246,17 +249,17 @@ def _alarm(status: Status) -> list[str]:
     if status.hours:
         parts.append(_hours(status.hours))
     elif status.pattern == "intermittent":
-        parts.append("It comes and goes, and these figures are for the runs on which it showed.")
+        parts.append("The change comes and goes. These figures are for the runs that show it.")
     if status.baseline.last_run == status.first_run and status.pattern == "lasting":
-        parts.append("It is unlike its first run, which may itself have been the odd one.")
+        parts.append("The model is unlike its first run, which may itself have been the odd one.")
     if status.faded:
-        parts.append("It may have passed: the latest runs look like the baseline again.")
+        parts.append("The change may have passed: the latest runs look like the baseline again.")
     if (ratio := status.token_ratio) and not ratio.low <= 1 <= ratio.high:
         parts.append(f"Replies are {_length(ratio)}.")
     if status.moved_questions:
         parts.append(_questions_moved(status))
     if (rejections := status.rejection_change) and not rejections.low <= 0 <= rejections.high:
-        parts.append(f"The rejection rate moved {_points(rejections)}.")
+        parts.append(f"The share of refused calls moved {_points(rejections)}.")
     if (failures := status.failure_change) and failures.low > 0:
         parts.append(f"Time-outs and crashes rose {_points(failures)}.")
     parts += [
@@ -265,19 +268,33 @@ def _alarm(status: Status) -> list[str]:
         if each.moved and each.accuracy_change
     ]
     if change := status.accuracy_change:
-        claim = "higher" if change.low > 0 else "not shown to be lower"
-        parts.append(f"Accuracy is {'lower' if change.high < 0 else claim}: {_points(change)}.")
+        parts.append(f"Accuracy {_direction(change)}: {_points(change)}.")
     return [*parts, _control(status.control)] if status.control else parts
 
 
+def _direction(change: Interval) -> str:
+    if change.high < 0:
+        return "is lower"
+    return "is higher" if change.low > 0 else "shows no clear change"
+
+
 def _hours(hours: Hours) -> str:
-    when = f"from {hours.first_hour:02}:00 to {hours.last_hour + 1:02}:00 UTC"
-    sizes = _sizes("Against the other hours", hours.accuracy_change, hours.token_ratio)
-    return f"It depends on the time of day: calls made {when} differ. {sizes}".strip()
+    return (
+        f"The change shows in calls made from {hours.first_hour:02}:00 to "
+        f"{hours.last_hour + 1:02}:00 UTC."
+    )
 
 
-def _signals(names: Sequence[str]) -> str:
-    return ", ".join("failed calls" if name == "errors" else signal_words(name) for name in names)
+def _measures(signals: Sequence[str]) -> str:
+    words = []
+    for name in signals:
+        if name == "errors":
+            words.append("failed calls")
+        elif ":" in name:  # One of several scores.
+            words.append(f"accuracy ({name.partition(':')[2]})")
+        else:
+            words.append(_MEASURES.get(signal_of(name).measure, signal_words(name)))
+    return " and ".join(dict.fromkeys(words))
 
 
 def _questions_moved(status: Status) -> str:
@@ -287,8 +304,8 @@ def _questions_moved(status: Status) -> str:
 
 def _control(control: Control) -> str:
     if control.moved_with is None:
-        return "The control model has too few runs around then to say."
-    return f"The control model {'moved with it' if control.moved_with else 'was not seen to move'}."
+        return "The control model has too few runs to say whether it moved too."
+    return f"The control model {'moved with it' if control.moved_with else 'showed no change'}."
 
 
 def _changes(accuracy: float | None, length: float | None, fingerprint: float | None) -> list[str]:
@@ -305,15 +322,15 @@ def _detectable(detectable: Detectable) -> str:
         detectable.accuracy_points, detectable.length_percent, detectable.fingerprint_percent
     )
     if not sizes:
-        return "The panel is too small to have found even a large change by now."
+        return "There are too few questions to have found even a large change by now."
     return (
-        f"From {run_words(detectable.since)}, this would probably have been found by now: "
-        f"{'; or '.join(sizes)}. Smaller or later changes may not have been."
+        f"Had one of these begun on {run_words(detectable.since)}, it would probably have been "
+        f"found by now: {'; '.join(sizes)}. A smaller or later change may not show yet."
     )
 
 
 def incident_note(incident: Incident) -> str:
-    signals = _signals(incident.signals)
+    signals = _measures(incident.signals)
     sizes = _sizes("That day", incident.accuracy_change, incident.token_ratio)
     return f"Incident on {run_words(incident.run)}, in {signals}. {sizes}".strip()
 
@@ -321,7 +338,7 @@ def incident_note(incident: Incident) -> str:
 def _sizes(when: str, accuracy: Interval | None, ratio: Interval | None) -> str:
     parts = [f"accuracy moved {_points(accuracy)}"] if accuracy else []
     if ratio:
-        parts.append(f"length {with_ends(from_ratio(ratio), '+z.0%')}")
+        parts.append(f"reply length moved {with_ends(from_ratio(ratio), '+z.0%')}")
     return f"{when}, {' and '.join(parts)}." if parts else ""
 
 

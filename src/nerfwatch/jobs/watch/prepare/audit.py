@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from string import ascii_uppercase
 
+import polars as pl
+
 from nerfwatch.interchange import samples_of
 from nerfwatch.jobs.watch.findings import AGAIN, Audit
 from nerfwatch.jobs.watch.prepare.locking import panel_to_be
@@ -20,7 +22,7 @@ from nerfwatch.study import Study
 from nerfwatch.tables import as_text
 
 _FEWEST_SAMPLES, _AGREEMENT = 4, 0.75
-_FAMILIES = {
+_MAKERS = {
     "claude": "claude|opus|sonnet|haiku|anthropic",
     "gpt": r"gpt|codex|\bo\d",
     "gemini": "gemini|gemma",
@@ -41,10 +43,10 @@ class ReviewPlan(Plan):
 
 def audit(study: Study, terms: Terms, judge: str | None = None) -> Audit:
     """Audit the panel, and put the findings on record. Only a judge costs anything."""
-    watched = study.watch.models[0]
+    watched = study.watch.models
     arms, panel, spent = panel_to_be(study, terms)
     panel = list(filter(has_key, panel))
-    reviews = [_review(question) for question in panel]
+    reviews = [_review(question) for question in panel if _key(question)]
     if judge and reviews:
         _ask(study, {judge: study.arm(judge, terms.price)}, reviews, terms.less(spent))
     runs = study.ledger.runs()
@@ -68,7 +70,9 @@ def audit(study: Study, terms: Terms, judge: str | None = None) -> Audit:
             "review": review.id,
             "judged": len(labels),
             "ambiguous": sorted(sample.item for sample in labels if not sample.passed(IN_WATCH)),
-            "conflict_of_interest": _family(model) == _family(arms[watched].model),
+            "conflict_of_interest": any(
+                _maker(model) == _maker(arms[name].model) for name in watched
+            ),
         }
         found = found.model_copy(update=judged)
     write_note(study.ledger, "audit", now, found.model_dump(exclude_unset=True))
@@ -84,26 +88,26 @@ def _review_of(runs: Sequence[Run], reviews: Sequence[Question], judge: str | No
     return None
 
 
-def _agreement(runs: Sequence[Run], arm: str) -> tuple[Counter[str], Counter[str]]:
-    """For each question, the samples that gave its commonest wrong answer, and all scored ones.
+def _agreement(runs: Sequence[Run], arms: Sequence[str]) -> tuple[Counter[str], Counter[str]]:
+    """For each question, the samples that gave its commonest wrong answer, and all with an answer.
 
     Later days are left out, or a model that got worse would have its losses blamed on the keys.
     """
-    early = standing(runs, "calibrate") + standing(runs, "validate")
+    early = {run.id: run for run in standing(runs, "calibrate") + standing(runs, "validate")}
+    for arm in arms:
+        early |= {run.id: run for run in watch_runs(runs, arm)[:WINDOW_DAYS]}
     # Answers are hashed under a key that depends on the run's questions.
     alike = defaultdict(list)
-    for run in early + watch_runs(runs, arm)[:WINDOW_DAYS]:
-        alike[run.header.questions, run.header.answer_key].append(samples_of([run], runs))
+    for run in early.values():
+        own = samples_of([run], runs).filter(pl.col("arm").is_in([*arms, AGAIN]))
+        own = own.select("item", "answer", "correct").drop_nulls()
+        alike[run.header.questions, run.header.answer_key].append(own)
     agreeing: Counter[str] = Counter()
     scored: Counter[str] = Counter()
-    for frames in alike.values():
-        wrong: dict[str, Counter[str]] = defaultdict(Counter)
-        for frame in frames:
-            own = frame.filter(frame["arm"].is_in([arm, AGAIN])).drop_nulls(["correct", "answer"])
-            scored.update(own["item"])
-            for item, answer in own.filter(~own["correct"]).select("item", "answer").iter_rows():
-                wrong[item][answer] += 1
-        agreeing.update({item: max(answers.values()) for item, answers in wrong.items()})
+    for samples in map(pl.concat, alike.values()):
+        scored.update(samples["item"])
+        wrong = samples.filter(correct=False).group_by("item", "answer").len()
+        agreeing.update(dict(wrong.group_by("item").agg(pl.col("len").max()).iter_rows()))
     return agreeing, scored
 
 
@@ -112,8 +116,16 @@ def _review(question: Question) -> Question:
     options = zip(ascii_uppercase, question.choices, strict=False)
     lines = [turn.content for turn in question.history] + [question.prompt]
     text = "\n".join(lines + [f"({letter}) {choice}" for letter, choice in options])
-    prompt = f"{_BRIEF}\n\n<question>\n{text}\n</question>\n<key>{as_text(question.target)}</key>"
+    prompt = f"{_BRIEF}\n\n<question>\n{text}\n</question>\n<key>{_key(question)}</key>"
     return Question(question.id, prompt, "A", _FINDINGS, grader="choice")
+
+
+def _key(question: Question) -> str:
+    """What a reply is held to. It is empty where only code knows."""
+    if [check.target for check in question.all_checks] == [question.target]:
+        return as_text(question.target)
+    keys = [(check.grader, as_text(check.target)) for check in question.checks]
+    return "\n".join(f'Must pass the check "{grader}": {key}' for grader, key in keys if key)
 
 
 def _ask(study: Study, arms: dict[str, Arm], reviews: list[Question], terms: Terms) -> None:
@@ -124,14 +136,14 @@ def _ask(study: Study, arms: dict[str, Arm], reviews: list[Question], terms: Ter
     job, calls = Job(arms, reviews, terms.max_spend, limits), [Call(judge, q) for q in reviews]
     with open_run(study.ledger, "review", job, ReviewPlan(judge=judge), terms.clock) as runner:
         runner.announce(calls)
-        good = len(answered(runner.ask(calls)))
-        if good < (len(calls) if runner.stopped else len(calls) / 2):
+        replies = len(answered(runner.ask(calls)))
+        if replies < (len(calls) if runner.stopped else len(calls) / 2):
             raise unfinished("audit", runner)
         runner.writer.seal()
 
 
-def _family(model: str) -> str:
+def _maker(model: str) -> str:
     """A model's maker, going by its name: a gateway may serve anyone's."""
     name = model.rpartition("/")[2].lower()
-    known = (family for family, words in _FAMILIES.items() if re.search(words, name))
+    known = (maker for maker, words in _MAKERS.items() if re.search(words, name))
     return next(known, re.split(r"[^a-z]", name)[0] or name)

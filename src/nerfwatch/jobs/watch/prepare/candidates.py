@@ -1,20 +1,24 @@
 """The questions that a panel is made of, and what has been measured of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from nerfwatch.jobs.watch.prepare.calibration import calibration_of
+from nerfwatch.jobs.watch.prepare.calibration import Calibration, calibration_of
 from nerfwatch.jobs.watch.prepare.pilot import Dial
 from nerfwatch.jobs.watch.prepare.pool import has_key, pool_of, probes_of
 from nerfwatch.jobs.watch.prepare.steps import Subject, subject_of
+from nerfwatch.jobs.watch.roster import model_of
 from nerfwatch.ledger import Run
 from nerfwatch.questions import Question
+from nerfwatch.questions.generated import DIFFICULTIES
 from nerfwatch.sampling import shuffled
+from nerfwatch.stats import design
 from nerfwatch.stats.arrays import Floats
 from nerfwatch.stats.screening import Tally
 from nerfwatch.study import PROBES, Study
+from nerfwatch.text import count
 
 
 @dataclass(frozen=True)
@@ -25,50 +29,63 @@ class Candidates:
     origin: str
     lengths: Floats | None = None  # Mean output tokens.
     fresh: Tally | None = None  # None without a calibration.
+    # Whether `fresh` is of the one model that is watched, as it is now set up.
+    measures_all: bool = False
     # Those that no budget or calibration chooses among: probes, and keyless ones beside keyed.
     always: list[Question] = field(default_factory=list)
 
+    @property
+    def variance(self) -> Floats:
+        """Each question's p(1 − p). For a model that was not calibrated, the worst case."""
+        return design.variance(self.fresh if self.measures_all else None, len(self.questions))
+
 
 def candidates_of(study: Study, dial: Dial, runs: Sequence[Run]) -> Candidates:
-    watch, pool = study.watch, pool_of(study, dial.levels)
-    source = ", ".join(
-        (["the study's own file"] if study.config.questions else []) + [*watch.pools]
-    )
+    watch, pool, probes = study.watch, pool_of(study, dial.levels), probes_of(study)
+    sources = ["your own file", *watch.pools] if study.config.questions else watch.pools
+    origin = f"There are {count(len(pool) + len(probes), 'question')} to choose from "
+    origin += f"({', '.join(sources)})."
     if dial.levels:
-        source += "; difficulty " + ", ".join(f"{name} {at}" for name, at in dial.levels.items())
-    probes = probes_of(study)
-    source = f"The pool has {len(pool) + len(probes):,} questions ({source})."
+        levels = ", ".join(f"{family} {level}" for family, level in dial.levels.items())
+        origin += f" The difficulty, from 1 to {DIFFICULTIES[-1]}, is: {levels}."
 
     if found := calibration_of(list(filter(has_key, pool)), runs):
-        places = found.panel(watch.panel_size)
-        both, flaky = found.screen + found.fresh, int(found.screen.mixed[places].sum())
-        counted = both.tokens > both.taken  # A sample with no count is tallied as one token.
-        typical = both.length[counted].mean() if counted.any() else None
-        origin = (
-            f"{source} Calibration chose {flaky} that the model sometimes misses, and "
-            f"{len(places) - flaky} others for their lengths and answers."
-        )
-        if lost := int((both.right[places] == 0).sum()):
-            origin += (
-                f" The model never passed {lost} of them, which cannot show a fall in accuracy."
-            )
-        if not found.run.sealed:
-            origin += " Calibration was not finished."
-        if found.run.plan(Subject) != subject_of(study):
-            origin += " Calibration used another model or effort."
-        return Candidates(
-            [found.pool[place] for place in places],
-            origin,
-            None if typical is None else np.where(both.taken, both.length, typical)[places],
-            found.fresh.at(places),
-            [question for question in pool if not has_key(question)] + probes,
-        )
+        keyless = [question for question in pool if not has_key(question)]
+        return replace(_calibrated(study, found, origin), always=keyless + probes)
 
     questions = shuffled(pool, "panel", key=lambda question: question.id)
-    questions = questions[: watch.panel_size if set(watch.pools) - {PROBES} else None]
-    how = "all of it" if len(questions) == len(pool) else "a seeded draw from it"
-    origin = f"{source} With no calibration, the panel is {how}."
+    if set(watch.pools) - {PROBES}:  # The study's own file is asked whole.
+        questions = questions[: watch.panel_size]
+    if len(questions) < len(pool):
+        origin += " There was no calibration, so they were chosen at random."
     if not (longest := max(dial.lengths.values(), default=0)):
         return Candidates(questions, origin, always=probes)
     lengths = [dial.lengths.get(question.family or "") or longest for question in questions]
     return Candidates(questions, origin, np.array(lengths), always=probes)
+
+
+def _calibrated(study: Study, found: Calibration, origin: str) -> Candidates:
+    places, model = found.panel(study.watch.panel_size), model_of(found.run)
+    both, flaky = found.screen + found.fresh, int(found.screen.mixed[places].sum())
+    origin += (
+        f" Calibration chose {flaky} that {model} sometimes misses, and {len(places) - flaky} "
+        "others, whose replies can still show a change."
+    )
+    if lost := int((both.right[places] == 0).sum()):
+        origin += f" It never passed {lost} of them, which cannot show a fall in its accuracy."
+    if not found.run.sealed:
+        origin += " Calibration was not finished."
+    is_current = found.run.plan(Subject) == subject_of(study)
+    if not is_current:
+        origin += " Calibration used another model or effort than the watch now does."
+    counted = both.tokens > both.taken  # A sample with no count is tallied as one token.
+    lengths = None
+    if counted.any():
+        lengths = np.where(both.taken, both.length, both.length[counted].mean())[places]
+    return Candidates(
+        [found.pool[place] for place in places],
+        origin,
+        lengths,
+        found.fresh.at(places),
+        measures_all=is_current and len(study.watch.models) == 1,
+    )

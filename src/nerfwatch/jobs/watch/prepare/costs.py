@@ -87,9 +87,10 @@ def caps_of(
     """Each model's daily cap. A limit for the whole study is shared out by need."""
     roomy = {}
     for arm, days in estimates.items():
-        headroom = _HEADROOM_GUESSED if arm in guessed else _HEADROOM_MEASURED
         if goal.given() and not goal.mde:
             headroom = _HEADROOM_BUDGETED
+        else:
+            headroom = _HEADROOM_GUESSED if arm in guessed else _HEADROOM_MEASURED
         roomy[arm] = most_of(days, headroom, reserves=4)
     needs = {arm: most_of(days) for arm, days in estimates.items()}
     need, limit = sum(needs.values(), Amount()), study.watch.max_spend

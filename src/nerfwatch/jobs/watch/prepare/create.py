@@ -45,9 +45,9 @@ def create_study(
                 f"The endpoint's URL holds a credential, and {CONFIG} is public. Set the URL in "
                 "the provider's environment variable instead."
             )
-    copies = dict(
-        pool.partition("=")[::2] for pool in pools or ([] if questions else [GENERATED, PROBES])
-    )
+    if not (pools or questions):
+        pools = [GENERATED, PROBES]
+    copies = {name: path for name, _, path in (pool.partition("=") for pool in pools)}
     public, pins = _public_pools(copies)
     ledger = Ledger(root)
     # A promptfoo config may name files beside it, which a copy of its bytes would lose.
@@ -70,7 +70,7 @@ def create_study(
     }
     study = Study(root, validated(Config, settings), ledger)
     for name in arms:
-        Tariff.of(study.arm(name), now)
+        Tariff.of(study.arm(name), now)  # Refuses a model with no price.
     if questions:
         at_source = study.config.model_copy(
             update={"questions": str(questions), "columns": config.columns}
@@ -112,7 +112,7 @@ def _grader_in(root: Path, name: str | None) -> tuple[str | None, dict[Path, byt
     sources = {root / each.relative_to(here): each.read_bytes() for each in found}
     for path, source in sources.items():
         if path.exists() and path.read_bytes() != source:
-            raise NerfwatchError(f"{path} is in the way of the grader's file. Move it.")
+            raise NerfwatchError(f"The grader's file would overwrite {path}. Move that file.")
     return name, {path: source for path, source in sources.items() if not path.exists()}
 
 
@@ -129,12 +129,13 @@ def _thinking(arm: Arm) -> Arm:
 def _public_pools(copies: Mapping[str, str]) -> tuple[dict[str, list[Question]], dict[str, str]]:
     """The questions of each public pool, from its local copy if it has one, and all the pins."""
     known = [GENERATED, PROBES, *POOLS]
-    for name in copies.keys() - known:
-        raise NerfwatchError(f'There is no pool "{name}". Use one of: {", ".join(known)}.')
-    for name in filter(copies.get, (GENERATED, PROBES)):
-        raise NerfwatchError(f"The pool {name} has no file. Write --pool {name}.")
     public = {}
     pins: dict[str, str] = {}
+    for name, local in copies.items():
+        if name not in known:
+            raise NerfwatchError(f'There is no pool "{name}". Use one of: {", ".join(known)}.')
+        if local and name not in POOLS:
+            raise NerfwatchError(f"The pool {name} has no file. Write --pool {name}.")
     for name, local in copies.items():
         if name in POOLS:
             public[name], own = load_pool(name, local=Path(local).expanduser() if local else None)

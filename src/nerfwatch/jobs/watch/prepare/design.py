@@ -1,16 +1,17 @@
-"""`design`: from a budget to a panel, its rates and its MDE, or from an MDE to the budget."""
+"""`design`: what a week's spend buys, or what it costs to see a drop of a given size (the MDE)."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import cached_property
 
 import numpy as np
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.jobs.watch.disclosures import PROBES_ONLY, weighting
 from nerfwatch.jobs.watch.lock import Goal, Lock, read_lock, terms_of, unchanged_arms, watched_arms
-from nerfwatch.jobs.watch.plan import calls_on, is_probe, probing
+from nerfwatch.jobs.watch.plan import calls_on, probing
 from nerfwatch.jobs.watch.prepare.candidates import Candidates, candidates_of
 from nerfwatch.jobs.watch.prepare.costs import Costs, caps_of
 from nerfwatch.jobs.watch.prepare.pilot import set_dial
@@ -20,6 +21,7 @@ from nerfwatch.ledger import timestamp
 from nerfwatch.providers import Arm, Effort, provider_of
 from nerfwatch.questions import Question, questions_hash
 from nerfwatch.sampling import Amount, Estimate, Job, estimate, round_up, shuffled
+from nerfwatch.sampling.job import is_probe
 from nerfwatch.stats import design as planning
 from nerfwatch.stats.arrays import Floats
 from nerfwatch.stats.detector.sensitivity import planned_fall
@@ -31,7 +33,6 @@ from nerfwatch.verdicts.watch import FEWEST_QUESTIONS, RULE_VERSION
 # The estimate that is shown rounds lengths, and should not come out over the budget.
 _MARGIN = 0.99
 _PROBES_ALONE = 3.0  # Samples a day of each.
-_TOO_FEW = f" With under {FEWEST_QUESTIONS} questions, a watch can never clear a model: add some."
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Design:
     measured: bool
     watch: WatchTable
 
-    @property
+    @cached_property
     def days(self) -> list[Estimate]:
         """Of all the models together."""
         return [
@@ -60,58 +61,77 @@ class Design:
 
     def as_json(self) -> dict[str, object]:
         tokens = sum(arm.output_tokens for day in self.days for arm in day.arms)
-        per_point = self.days[0].tokens_per_point
+        per_point, window_mde = self.days[0].tokens_per_point, None
+        if self.lock.mde:
+            rates = np.array([self.lock.rates.get(q.id, 0) for q in self.candidates.questions])
+            keyed = _keyed(rates, self.candidates)
+            window_mde = round(planning.mde(keyed, self.candidates.variance), 2)
         shown = {"rates", "weights", "control_questions", "mde", "max_spend", "plan_tokens", "caps"}
         return self.lock.model_dump(include=shown) | {
             "weekly_dollars": self.weekly.dollars,
             "weekly_tokens": 7 * tokens // len(self.days),
             "weekly_points": per_point and self.weekly.tokens / per_point,
             "measured": self.measured,
-            "window_mde": self.lock.mde and round(planning.mde(*self._keyed()), 2),
+            "window_mde": window_mde,
         }
 
-    def _keyed(self) -> tuple[Floats, Floats]:
-        rates = [self.lock.rates.get(question.id, 0) for question in self.candidates.questions]
-        return _keyed(np.array(rates), self.candidates)
-
     def sentences(self) -> list[str]:
-        lock, words = self.lock, self.days[0].in_words
-        control = len(lock.control_questions)
-        slowest, fastest = min(lock.rates.values()), max(lock.rates.values())
-        each = f"{slowest:g}" + (f" to {fastest:g}" if fastest > slowest else "")
-        probes, models = sum(map(is_probe, self.panel)), len(self.watch.models)
-        caps = {arm: Amount(cap.max_spend, cap.plan_tokens) for arm, cap in lock.caps.items()}
-        parts = ", ".join(f"{words(cap)} for {arm}" for arm, cap in caps.items())
+        weights = {q.id: self.lock.weights[q.id] for q in self.panel if not is_probe(q)}
         return [
-            self.candidates.origin,
-            f"The panel has {count(len(self.panel), 'question')} and takes "
-            f"{sum(lock.rates.values()):g} samples a day, {each} of each"
-            + (f", from each of {models} models." if models > 1 else ".")
-            + (f" {probes} are one-word probes, asked at the least effort." if probes else "")
-            + (f" The control is asked {control} questions once a day." if control else "")
-            + (_TOO_FEW if len(self.panel) < FEWEST_QUESTIONS else ""),
-            *weighting({q.id: lock.weights[q.id] for q in self.panel if not is_probe(q)}),
-            f"A week should cost about {words(self.weekly)}"
-            + ("" if self.measured else ", on a guess at how long replies are")
-            + f". A day is capped at {words(Amount(lock.max_spend, lock.plan_tokens))}"
-            + (f": {parts}." if len(caps) > 1 else "."),
+            self._size(),
+            self._cost(),
             self._reach(),
+            self.candidates.origin,
+            *weighting(weights),
         ]
+
+    def _size(self) -> str:
+        rates, models = self.lock.rates.values(), len(self.watch.models)
+        said = f"The watch asks {count(len(self.panel), 'question')}, in {sum(rates):g} calls a day"
+        said += f" to each of {models} models." if models > 1 else "."
+        if min(rates) < max(rates):
+            said += f" A question is asked from {min(rates):g} to {max(rates):g} times a day."
+        if probes := sum(map(is_probe, self.panel)):
+            said += f" {probes} are probes: cheap prompts with a one-word answer."
+        if control := len(self.lock.control_questions):
+            said += f" The control model is asked {control} of the questions once a day."
+        if len(self.panel) < FEWEST_QUESTIONS:
+            said += f" With under {FEWEST_QUESTIONS} questions, a watch can never clear a model."
+            said += " Add some."
+        return said
+
+    def _cost(self) -> str:
+        lock, words = self.lock, self.days[0].in_words
+        said = f"A week should cost about {words(self.weekly)}"
+        if not self.measured:
+            said += ", on a guess at how long replies are"
+        said += f". The daily spend cap is {words(Amount(lock.max_spend, lock.plan_tokens))}"
+        if len(lock.caps) == 1:
+            return f"{said}."
+        parts = (
+            f"{words(Amount(cap.max_spend, cap.plan_tokens))} for {arm}"
+            for arm, cap in lock.caps.items()
+        )
+        return f"{said}: {', '.join(parts)}."
 
     def _reach(self) -> str:
         if all(map(is_probe, self.panel)):
             return PROBES_ONLY
         if self.lock.mde is None:
-            return "No question has a key, so it watches lengths and answers, and not accuracy."
-        fresh, basis = self.candidates.fresh, "the worst case, pass rates of 50%"
-        if fresh and not fresh.scored.any():
-            basis = "a guess, since calibration found no question that it sometimes misses"
-        elif fresh:
-            basis = f"fresh pass rates for {np.count_nonzero(fresh.scored)} questions"
-            basis += "" if fresh.scored.all() else " and a guess for the rest"
+            return "No question has an answer key, so the watch cannot see accuracy."
+        said = (
+            f"If accuracy falls by {self.lock.mde:.1f} points, the watch should find that within "
+            f"{WINDOW_DAYS} days, four times in five."
+        )
+        fresh = self.candidates.fresh
+        if fresh is None or not self.candidates.measures_all:
+            return f"{said} That assumes the worst case: each question passes half the time."
+        measured = int(np.count_nonzero(fresh.scored))
+        if not measured:
+            return f"{said} That is a guess, since the model's results never varied in calibration."
+        rest = "" if fresh.scored.all() else ", and on a guess for the rest"
         return (
-            f"The MDE is {self.lock.mde:.1f} points: a fall in accuracy of that size is found "
-            f"within {WINDOW_DAYS} days, four times in five, going by {basis}."
+            f"{said} That rests on the measured pass rates of {count(measured, 'question')}{rest}."
         )
 
 
@@ -129,7 +149,8 @@ def design_study(study: Study, terms: Terms, goal: Goal | None = None) -> Design
     limits, judge = study.config.limits, study.judge()
     job = Job(arms, [*questions, *always], 0, limits, judge, probing=probing(arms, efforts))
     aim = goal or (old.goal if old else Goal())
-    by_id, mde, lengths = dict.fromkeys((q.id for q in always), 1.0), None, {}
+    by_id = {question.id: 1.0 for question in always}
+    mde, lengths = None, {}
     if questions:
         costs = Costs.of(job, watch, candidates, runs, now)
         if old and goal is None and old.drawn_from == source and old.goal.given():
@@ -143,7 +164,9 @@ def design_study(study: Study, terms: Terms, goal: Goal | None = None) -> Design
             mean = float(np.average(candidates.lengths, weights=rates))
             lengths = costs.guesses | {watch.models[0]: mean}
     elif goal:
-        raise NerfwatchError("A watch on probes alone has one size. Leave out the budget or MDE.")
+        raise NerfwatchError(
+            "A watch on probes alone has a fixed size. Leave out --mde and the --weekly options."
+        )
     else:
         by_id = dict.fromkeys(by_id, _PROBES_ALONE)
     panel = [question for question in job.questions if question.id in by_id]
@@ -190,7 +213,8 @@ def _priced(
         if arm != watch.models[0]:
             known = estimate(replace(job, lengths={}), days[0], runs, now)
         main = max(known.arms, key=lambda each: each.output_tokens)
-        guessed += [] if main.measured else [arm]
+        if not main.measured:
+            guessed.append(arm)
     caps = caps_of(study, draft.goal, estimates, guessed)
     total = round(sum(cap.max_spend for cap in caps.values()), 2)
     totals = {
@@ -201,15 +225,14 @@ def _priced(
     return Design(draft.model_copy(update=totals), panel, candidates, estimates, not guessed, watch)
 
 
-def _keyed(rates: Floats, candidates: Candidates) -> tuple[Floats, Floats]:
-    """The rates of the questions that can show accuracy, and each one's variance."""
-    keyed = rates * [has_key(question) for question in candidates.questions]
-    return keyed, planning.variance(candidates.fresh, len(rates))
+def _keyed(rates: Floats, candidates: Candidates) -> Floats:
+    """`rates`, with 0 for each question that cannot show accuracy."""
+    return np.where(list(map(has_key, candidates.questions)), rates, 0)
 
 
 def _mde(rates: Floats, candidates: Candidates) -> float | None:
-    keyed, variance = _keyed(rates, candidates)
-    return planned_fall(keyed, variance) if keyed.any() else None
+    keyed = _keyed(rates, candidates)
+    return planned_fall(keyed, candidates.variance) if keyed.any() else None
 
 
 def _rates(goal: Goal, costs: Costs, candidates: Candidates, study: Study) -> Floats:
@@ -226,40 +249,45 @@ def _rates(goal: Goal, costs: Costs, candidates: Candidates, study: Study) -> Fl
     def mde(samples: int) -> float:
         return _mde(planning.sampling_rates(value, samples), candidates) or math.inf
 
+    if not goal.given():
+        return planning.sampling_rates(value, n)
     fewest = min(planning.FEWEST_SAMPLES, n)
-    samples: int | None = n
     if target := goal.mde:
         if not any(map(has_key, candidates.questions)):
-            raise NerfwatchError("An MDE is of accuracy, and no question has a key. Give a budget.")
-        samples = (planning.most_samples(lambda some: mde(some) > target, n) or fewest - 1) + 1
-        if samples > planning.MOST_SAMPLES:
             raise NerfwatchError(
-                f"An MDE of {target:g} points takes over {planning.MOST_SAMPLES:,} samples a day. "
-                f"Ask for {mde(planning.MOST_SAMPLES) + 0.05:.1f} or more."
+                "--mde is a drop in accuracy, and no question has an answer key. "
+                "Use --weekly-dollars instead."
             )
-    elif goal.given():
-        budget = _MARGIN * _budget(goal, paid, costs.tokens_per_point)
-        samples = planning.most_samples(lambda some: weekly(some) <= budget, n)
+        too_few = planning.most_samples(lambda some: mde(some) > target, n)
+        if too_few == planning.MOST_SAMPLES:
+            raise NerfwatchError(
+                f"Seeing a drop of {target:g} points takes over {too_few:,} samples a day. "
+                f"Ask for --mde {mde(too_few) + 0.05:.1f} or more."
+            )
+        return planning.sampling_rates(value, fewest if too_few is None else too_few + 1)
+    budget = _MARGIN * _budget(goal, paid, costs.tokens_per_point)
+    samples = planning.most_samples(lambda some: weekly(some) <= budget, n)
     if samples is None:
         least = weekly(fewest) / _MARGIN
+        cost = money(round_up(least)) if unit == "dollars" else f"{math.ceil(least):,} tokens"
         raise NerfwatchError(
-            f"The smallest design, {fewest} samples a day, costs about "
-            f"{money(round_up(least)) if unit == 'dollars' else f'{math.ceil(least):,} tokens'} "
-            "a week. Raise the budget."
+            f"The smallest watch, of {fewest} calls a day, costs about {cost} a week. "
+            "Allow at least that much."
         )
     return planning.sampling_rates(value, samples)
 
 
 def _budget(goal: Goal, paid: bool, tokens_per_point: float | None) -> float:
     if goal.weekly_dollars and not paid:
-        raise NerfwatchError("The watched arm costs no dollars. Use --weekly-tokens or --mde.")
-    if goal.weekly_points and not tokens_per_point:
-        raise NerfwatchError(
-            "The tokens in a meter point are not known yet: they are learnt from runs on a "
-            "subscription. Calibrate first, or use --weekly-tokens."
-        )
-    points = (goal.weekly_points or 0) * (tokens_per_point or 0)
-    return goal.weekly_dollars or goal.weekly_tokens or points
+        raise NerfwatchError("The watched model costs no dollars. Use --weekly-tokens or --mde.")
+    if goal.weekly_points:
+        if not tokens_per_point:
+            raise NerfwatchError(
+                "How many tokens make a point of your subscription's meter is not known until "
+                "some calls have been made. Run nerfwatch calibrate first, or use --weekly-tokens."
+            )
+        return goal.weekly_points * tokens_per_point
+    return goal.weekly_dollars or goal.weekly_tokens or 0
 
 
 def _pins(study: Study, old: Lock | None) -> dict[str, dict[str, str]]:

@@ -7,7 +7,6 @@ from datetime import date
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.files import content_hash, text_hash, write_file
 from nerfwatch.jobs.watch.baseline import ending
-from nerfwatch.jobs.watch.disclosures import validation_of
 from nerfwatch.jobs.watch.lock import (
     LOCK,
     REGISTRATION,
@@ -20,6 +19,7 @@ from nerfwatch.jobs.watch.lock import (
     locked_panel,
     panel_path,
     read_lock,
+    term_words,
     watched_arms,
 )
 from nerfwatch.jobs.watch.prepare.costs import most_of
@@ -34,7 +34,9 @@ from nerfwatch.questions import Question
 from nerfwatch.sampling import Amount
 from nerfwatch.study import Study, record_deviation
 
-_NEEDS_REASON = "This study has samples, so a new lock is a deviation. Say why with --reason TEXT."
+_NEEDS_REASON = (
+    "The watch has already run, so a new lock goes on record. Say why with --reason TEXT."
+)
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,6 @@ def lock_study(
     study: Study, terms: Terms, reason: str | None = None, goal: Goal | None = None
 ) -> Locked:
     """Lock the study as it stands. Once it has samples, a change needs a reason."""
-    watch = study.watch
     with study.ledger.exclusive("watch"):
         old, sampled = read_lock(study), any(run.kind == "watch" for run in study.ledger.runs())
         unexplained = sampled and reason is None
@@ -60,39 +61,37 @@ def lock_study(
         before = notes[-1].terms if notes else {}
         after = draft.terms | {"panel": draft.panel, "rates": content_hash(draft.rates)[:16]}
         changed = sorted(name for name in after | before if after.get(name) != before.get(name))
-        intact = not broken_record(study, old, runs)
-        if old and intact and not changed and reason is None and goal in (None, old.goal):
+        if broken_record(study, old, runs):
+            changed.append(f"file {LOCK} or {REGISTRATION}, now written anew")
+        if old and not changed and reason is None and goal in (None, old.goal):
             keep_private(panel_path(study), design.panel)
             return Locked(old, [])
         if unexplained:
             raise NerfwatchError(_NEEDS_REASON)
         _check_caps(design)
 
-        limits = [line for lines in validation_of(runs, draft) for line in lines]
-        times = [run.header.time for run in runs if run.kind == "lock"]
-        amends = times[-1] if sampled and times else None
-        text = registration_text(study, draft, design.sentences(), limits, amends)
+        sentences = design.sentences()
+        text = registration_text(study, draft, sentences, runs)
         lock = draft.model_copy(update={"registration": text_hash(text.encode())})
         stored = lock.model_dump_json(indent=1) + "\n"
         note = LockNote(
             lock=lock_digest(stored),
             terms=after,
             registration=lock.registration,
-            watched=list(watch.models),
+            watched=list(study.watch.models),
         )
-        facts, anew = dict(note), _ended_baselines(runs, note)
+        anew = _ended_baselines(runs, note)
         if sampled:
-            changed += [] if intact else [f"{LOCK} or {REGISTRATION}, now written anew"]
-            what = f"Locked again, with changes to: {', '.join(changed) or 'nothing'}."
-            what += _endings(study, runs, anew, now.date())
-            facts["new_baseline_for"] = anew
+            what = _endings(study, runs, anew, now.date())
+            what += f"Locked again, with changes to {term_words(changed) or 'nothing'}."
+            facts = dict(note, new_baseline_for=anew)
             record_deviation(study, what, reason or "", now, "lock", **facts)
         else:
-            write_note(study.ledger, "lock", now, facts)
+            write_note(study.ledger, "lock", now, dict(note))
         keep_private(panel_path(study), design.panel)
         write_file(study.root / REGISTRATION, text)
         write_file(study.root / LOCK, stored)
-    return Locked(lock, design.sentences(), anew)
+    return Locked(lock, sentences, anew)
 
 
 def _ended_baselines(runs: Sequence[Run], note: LockNote) -> list[str]:
@@ -104,7 +103,8 @@ def _ended_baselines(runs: Sequence[Run], note: LockNote) -> list[str]:
     last = {name: term for earlier in notes for name, term in earlier.terms.items()}
     changed = {name for name, term in note.terms.items() if term != last.get(name)}
     sampled = dict.fromkeys(arm for earlier in notes for arm in earlier.arms)
-    for_all = changed & {"panel", "grading"} or not sampled.keys() & note.watched
+    all_are_new = sampled.keys().isdisjoint(note.watched)
+    for_all = all_are_new or "panel" in changed or "grading" in changed
     return [
         arm for arm in sampled if (for_all or f"arm {arm}" in changed) and watch_runs(runs, arm)
     ]
@@ -114,10 +114,10 @@ def _endings(study: Study, runs: Sequence[Run], anew: Sequence[str], today: date
     endings = ""
     for arm in roster_of(study, runs).watched:
         if arm not in study.watch.models:
-            endings += f" {arm} is retired, and ends with {ending(study, today, arm)}."
+            endings += f"{arm} is retired, and ends with {ending(study, today, arm)}. "
         elif arm in anew:
             last = ending(study, today, arm)
-            endings += f" A new baseline starts for {arm}. The last one ends with {last}."
+            endings += f"A new baseline starts for {arm}. The last one ends with {last}. "
     return endings
 
 
@@ -129,7 +129,7 @@ def _check_caps(design: Design) -> None:
                 need = sum((most_of(each) for each in design.estimates.values()), Amount())
                 raise NerfwatchError(
                     f"A day's calls need about {day.in_words(need)}, which is over max_spend in "
-                    "[watch]. Raise it, or ask for a smaller design with --weekly-dollars USD."
+                    "[watch]. Raise it, or ask for a smaller watch with --weekly-dollars USD."
                 )
             day.check_fits(Amount(cap.max_spend, cap.plan_tokens), Amount())
 

@@ -1,5 +1,6 @@
 """The pilot: a few questions that set each generated family's difficulty for the watched arm."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
@@ -59,24 +60,18 @@ def set_dial(study: Study, terms: Terms) -> Dial:
     if dial := dial_of(study, study.ledger.runs()):
         return dial
     arm, seed = study.watch.models[0], f"{seed_of(study)} pilot"
-    calls = {
-        (question.family, level, index // len(FAMILIES)): Call(
-            arm, replace(question, id=f"pilot-{question.id}")
-        )
-        for level in DIFFICULTIES
-        for index, question in enumerate(generate_pool(ROUNDS * len(FAMILIES), seed, level))
-    }
+    calls: dict[tuple[str | None, int, int], Call] = {}  # By family, level and round.
+    for level in DIFFICULTIES:
+        for index, question in enumerate(generate_pool(ROUNDS * len(FAMILIES), seed, level)):
+            call = Call(arm, replace(question, id=f"pilot-{question.id}"))
+            calls[question.family, level, index // len(FAMILIES)] = call
     typical = [call for (_, level, _), call in calls.items() if level == 6]
     questions = [call.question for call in calls.values()]
     job = Job({arm: study.arm(arm)}, questions, terms.max_spend, study.config.limits)
     with open_run(study.ledger, "pilot", job, pilot_subject(study), terms.clock) as runner:
         samples = answered(runner.run().samples())
         _announce(job, typical[len(samples) :], terms)
-        while batch := [
-            calls[family, _level(samples, family), done]
-            for family in FAMILIES
-            if (done := sum(sample.family == family for sample in samples)) < ROUNDS
-        ]:
+        while batch := [calls[each] for each in _next_round(samples)]:
             bought = answered(runner.ask(batch))
             samples += bought
             if len(bought) < len(batch) and (runner.stopped or not bought):
@@ -84,9 +79,14 @@ def set_dial(study: Study, terms: Terms) -> Dial:
         runner.writer.seal()
     dial = dial_of(study, study.ledger.runs())
     assert dial
-    levels = ", ".join(f"{family} {level}" for family, level in dial.levels.items())
-    say(f"The pilot cost {money(dial.spend)}. Difficulty, of {DIFFICULTIES[-1]}: {levels}.")
+    say(f"The pilot cost {money(dial.spend)}.")
     return dial
+
+
+def _next_round(samples: Sequence[Sample]) -> list[tuple[str, int, int]]:
+    """The family, level and round of each question to ask next."""
+    done = Counter(sample.family for sample in samples)
+    return [(each, _level(samples, each), done[each]) for each in FAMILIES if done[each] < ROUNDS]
 
 
 def _announce(job: Job, calls: Sequence[Call], terms: Terms) -> None:
@@ -94,8 +94,10 @@ def _announce(job: Job, calls: Sequence[Call], terms: Terms) -> None:
     low, high = (estimate(each, calls, [], terms.clock()) for each in (job, longest))
     cap = cap_in_words(job, low)
     cost = " to ".join(dict.fromkeys(each.in_words(each.expected) for each in (low, high)))
+    (arm,) = job.arms
     say(
-        f"A pilot sets the difficulty. Its {len(calls)} calls should cost {cost}. The cap is {cap}."
+        f"A pilot fits the questions' difficulty to {arm}. Its {len(calls)} calls should cost "
+        f"{cost}. The spend cap is {cap}."
     )
 
 

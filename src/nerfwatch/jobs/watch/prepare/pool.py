@@ -43,19 +43,23 @@ def pool_of(study: Study, dial: Mapping[str, int]) -> list[Question]:
     watch = study.watch
     pool = study.questions(keyless=True) if study.config.questions or not watch.pools else []
     for name in watch.pools:
-        if name != PROBES:
-            pool += _generated(study, dial) if name == GENERATED else _public(study, name)
-    for item, count in Counter(question.id for question in pool + probes_of(study)).most_common(1):
-        if count > 1:
-            raise NerfwatchError(f'The pool has question "{item}" twice. Name each pool once.')
+        if name == GENERATED:
+            pool += _generated(study, dial)
+        elif name != PROBES:
+            pool += _public(study, name)
+    ids = Counter(question.id for question in pool + probes_of(study))
+    if twice := [item for item, count in ids.items() if count > 1]:
+        raise NerfwatchError(
+            f'Two questions have the id "{twice[0]}". Name each pool once, or change your own id.'
+        )
     return pool
 
 
 def probes_of(study: Study) -> list[Question]:
     """They are never chosen among: each is asked every day."""
-    watch = study.watch
-    wanted = PROBES in watch.pools
-    return probe_pool(seed_of(study), min(_PROBES, watch.panel_size)) if wanted else []
+    if PROBES not in study.watch.pools:
+        return []
+    return probe_pool(seed_of(study), min(_PROBES, study.watch.panel_size))
 
 
 def has_key(question: Question) -> bool:

@@ -1,19 +1,20 @@
 """`preflight`: is the study ready to run by itself?"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 from nerfwatch.errors import NerfwatchError
-from nerfwatch.jobs.watch.disclosures import validates
+from nerfwatch.jobs.watch.disclosures import validates, validations
 from nerfwatch.jobs.watch.history import git
 from nerfwatch.jobs.watch.lock import LOCK, REGISTRATION, Lock, locked_panel, watched_arms
-from nerfwatch.jobs.watch.plan import calls_on, is_probe, job_of
-from nerfwatch.ledger import Run, standing
+from nerfwatch.jobs.watch.plan import calls_on, job_of
+from nerfwatch.ledger import Run
 from nerfwatch.providers import provider_of
 from nerfwatch.questions import Question
-from nerfwatch.records import Outcome, Plan, StoredVerdict
+from nerfwatch.records import Outcome, Plan
 from nerfwatch.sampling import Amount, Call, Clock, Job, estimate, latest_meters, open_run
+from nerfwatch.sampling.job import is_probe
 from nerfwatch.study import CONFIG, Study
 from nerfwatch.text import money
 
@@ -34,37 +35,37 @@ def preflight(study: Study, clock: Clock) -> list[Check]:
         return [Check("lock", False, str(error))]
     arms = watched_arms(study, lock)
     jobs = {arm: job_of(study, lock, panel, [arm], lock.cap_of(arm)) for arm in arms}
-    budgets = [
-        _budget(job, calls_on(now.date(), arm, watch, lock, panel), runs, now)
-        for arm, job in jobs.items()
-    ]
     # A probe is asked under other settings than the questions are.
     question = min(panel, key=lambda question: (is_probe(question), len(question.prompt)))
+    budgets = {
+        arm: _budget(job, calls_on(now.date(), arm, watch, lock, panel), runs, now)
+        for arm, job in jobs.items()
+    }
     return [
         Check("lock", True, f"The study is as it was locked on {lock.time[:10]}."),
         Check("pin", True, " ".join(provider_of(arm).pin_in_words() for arm in arms.values())),
-        _validation(runs, lock),
-        *_named(budgets, watch.everyone),
+        *_named({arm: _validation(study, runs, lock, arm) for arm in watch.models}),
+        *_named(budgets),
         _tree(study),
-        *_named([_probe(study, jobs[arm], question, clock) for arm in watch.models], watch.models),
+        *_named({arm: _probe(study, jobs[arm], question, clock) for arm in watch.models}),
     ]
 
 
-def _named(checks: Sequence[Check], arms: Sequence[str]) -> list[Check]:
-    return [
-        replace(check, detail=f"{arm}: {check.detail}") if arms[1:] else check
-        for check, arm in zip(checks, arms, strict=True)
-    ]
+def _named(checks: Mapping[str, Check]) -> list[Check]:
+    """Where there are several models, each check says which it is of."""
+    if len(checks) == 1:
+        return list(checks.values())
+    return [replace(check, detail=f"{arm}: {check.detail}") for arm, check in checks.items()]
 
 
-def _validation(runs: Sequence[Run], lock: Lock) -> Check:
-    own = [run for run in standing(runs, "validate") if validates(run, lock)]
-    verdicts = [stored.verdict for run in own if (stored := run.verdict(StoredVerdict))]
+def _validation(study: Study, runs: Sequence[Run], lock: Lock, arm: str) -> Check:
+    verdicts = [stored.verdict for run, stored in validations(runs, arm) if validates(run, lock)]
+    step = "Run: nerfwatch validate" + (f" --arm {arm}" if study.watch.models[1:] else "")
     details = {
-        None: "The study as locked has not been validated. Run: nerfwatch validate",
-        "failed": "The A/A check failed, as up to 3 in 100 do by chance. Run: nerfwatch validate",
-        "limited": "The A/A check passed. The panel has blind spots, which every report lists.",
-        "passed": "The A/A check passed, and each known change was detected.",
+        None: f"The study as locked has not been validated. {step}",
+        "failed": f"The model differed from itself, as up to 3 in 100 do by chance. {step}",
+        "limited": "The model matched itself. Every report lists what the watch may miss.",
+        "passed": "The model matched itself, and each known change was detected.",
     }
     latest = verdicts[-1] if verdicts else None
     return Check("validation", latest in ("passed", "limited"), details[latest])
@@ -72,9 +73,11 @@ def _validation(runs: Sequence[Run], lock: Lock) -> Check:
 
 def _budget(job: Job, calls: list[Call], runs: Sequence[Run], now: datetime) -> Check:
     day, cap = estimate(job, calls, runs, now), Amount(job.max_spend, job.limits.plan_tokens)
-    detail = f"A day should cost about {day.in_words(day.expected)}, of {day.in_words(cap)}."
+    detail = f"A day should cost about {day.in_words(day.expected)}, "
+    detail += f"and the spend cap is {day.in_words(cap)}."
     if not day.cap().fits(cap):
-        return Check("budget", False, f"{detail} That leaves no room. Lock again, with a reason.")
+        detail += " That is too tight. To set a new cap, run: nerfwatch lock --reason TEXT"
+        return Check("budget", False, detail)
     meters = latest_meters(runs)
     reasons = (provider_of(arm).held_back(meters, job.limits, now) for arm in job.arms.values())
     held = next(filter(None, reasons), None)
@@ -92,7 +95,7 @@ def _tree_problems(study: Study) -> Iterator[str]:
         yield "The study is not in git, so nobody can check when it was registered. Run: git init"
     if git(study.root, "ls-files", "--", study.ledger.private.name):
         yield "Git tracks files in private/. Before any push, take them out of its history."
-    # An earlier probe's record must not keep the study from ever being ready.
+    # The record of an earlier test call must not keep the study from ever being ready.
     if any("-probe-" not in line for line in (changes or "").splitlines()):
         yield "There are uncommitted changes. Run: git add . && git commit"
     prompts = [
@@ -116,6 +119,6 @@ def _probe(study: Study, job: Job, question: Question, clock: Clock) -> Check:
         return Check("probe", False, str(error))
     (sample,) = samples
     if sample.outcome in (Outcome.ERROR, Outcome.REJECTED):
-        return Check("probe", False, f"The call gave no sample: {sample.reason}.")
+        return Check("probe", False, f"The test call failed: {sample.reason}.")
     served = sample.served_model or call.arm
     return Check("probe", True, f"{served} answered, for {money(sample.cost or 0)}.")

@@ -63,6 +63,6 @@ def answered(samples: Sequence[Sample]) -> list[Sample]:
 def unfinished(step: str, runner: Runner) -> NerfwatchError:
     why = runner.why or "Too many calls failed."
     return NerfwatchError(
-        f"The {step} is not finished. {why} Run this again, with a higher --max-spend if need be: "
-        "it buys only what is missing."
+        f"The {step} is not finished. {why} Run the command again, with a higher --max-spend if "
+        "the cap stopped it. It buys only what is missing."
     )

@@ -4,19 +4,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import get_args
 
+import numpy as np
 import polars as pl
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.interchange import samples_of, tidy
 from nerfwatch.jobs.watch.findings import AGAIN, Trial, Validation, ValidationPlan
 from nerfwatch.jobs.watch.lock import terms_of, watched_arms
-from nerfwatch.jobs.watch.plan import is_probe, probing
+from nerfwatch.jobs.watch.plan import probing
 from nerfwatch.jobs.watch.prepare.locking import panel_to_be
 from nerfwatch.jobs.watch.prepare.steps import UNHURRIED, Terms, answered, unfinished
 from nerfwatch.ledger import Run
 from nerfwatch.providers import Arm, Effort, provider_of
 from nerfwatch.records import IN_WATCH, Counts, Outcome, counted_as
 from nerfwatch.sampling import Call, Job, Runner, open_run, shuffled
+from nerfwatch.sampling.job import is_probe
 from nerfwatch.stats.contrast import Z, as_ratio
 from nerfwatch.stats.window import CRITICAL_Z, MOST_FAILED, paired_difference
 from nerfwatch.study import Study, updated
@@ -36,22 +38,18 @@ def validate(
     repeats: int = 4,
     name: str | None = None,
 ) -> tuple[Validation, float]:
-    """Ask the watched arm, itself again and each positive control, interleaved. Gives the cost too.
+    """Ask the watched arm, itself again and each known change, interleaved. Gives the cost too.
 
-    With none named, the positive controls are low effort where that is lower, and the control arm.
+    With none named, the known changes are low effort where that is lower, and the control arm.
     """
     if not 2 <= repeats <= 100:
         raise NerfwatchError("--repeats must be from 2 to 100.")
-    name = name or study.watch.models[0]
-    if name not in study.watch.models:
-        raise NerfwatchError(f"--arm takes one of: {', '.join(study.watch.models)}.")
-    _controls(
-        study, name, watched_arms(study), efforts, siblings, terms
-    )  # Before a pilot can spend.
+    name = study.watch.model_named(name)
+    # A bad request is refused here, before a pilot can spend.
+    _known_changes(study, name, watched_arms(study), efforts, siblings, terms)
     watched, panel, spent = panel_to_be(study, terms)
-    arms = {name: watched[name], AGAIN: watched[name]} | _controls(
-        study, name, watched, efforts, siblings, terms
-    )
+    changes = _known_changes(study, name, watched, efforts, siblings, terms)
+    arms = {name: watched[name], AGAIN: watched[name]} | changes
     calls = [
         Call(arm, question, repeat=repeat)
         for repeat in range(1, repeats + 1)
@@ -66,8 +64,8 @@ def validate(
     plan = ValidationPlan(compared=list(arms), repeats=repeats, terms=terms_of(study))
     with open_run(study.ledger, "validate", job, plan, terms.clock) as runner:
         runner.announce(calls)
-        good = len(answered(runner.ask(calls)))
-        if good < len(calls) * (1 if runner.stopped else 1 - MOST_FAILED):
+        replies = len(answered(runner.ask(calls)))
+        if replies < len(calls) * (1 if runner.stopped else 1 - MOST_FAILED):
             raise unfinished("validation", runner)
         _check_scored(runner)
         result = _result(runner.run())
@@ -79,15 +77,15 @@ def validate(
 def _check_scored(runner: Runner) -> None:
     """With next to nothing scored, no arm would differ, and the A/A check would pass."""
     shares = _samples(runner.run()).group_by("arm").agg(unscored=_UNSCORED.mean())
-    for arm in shares.filter(pl.col("unscored") > MOST_UNSCORED)["arm"].sort(descending=True)[:1]:
+    if arms := shares.filter(pl.col("unscored") > MOST_UNSCORED)["arm"].to_list():
         runner.writer.seal()
         raise NerfwatchError(
-            f"Most calls to {arm} were refused or rejected, so nothing is validated. Read "
-            f"{runner.writer.ledger.replies_path(runner.writer.id)}, and put the cause right."
+            f"Most calls to {max(arms)} were refused or rejected, so nothing is validated. The "
+            f"replies are in {runner.writer.ledger.replies_path(runner.writer.id)}."
         )
 
 
-def _controls(
+def _known_changes(
     study: Study,
     model: str,
     watched: Mapping[str, Arm],
@@ -100,7 +98,7 @@ def _controls(
         effort = arm.effort or provider_of(arm).default_effort
         efforts = ["low"] if _EFFORTS.index(effort) > _EFFORTS.index("low") else []
         siblings = list(filter(None, [study.watch.control]))
-    controls = {f"effort {effort}": updated(arm, effort=effort) for effort in efforts}
+    changes = {f"effort {effort}": updated(arm, effort=effort) for effort in efforts}
     for name in siblings:
         sibling = watched.get(name) or study.arm(name, terms.price)
         if name not in study.config.arms:
@@ -109,19 +107,17 @@ def _controls(
             if name.rpartition("/")[0] == arm.model.rpartition("/")[0]:
                 own |= {"base_url", "api_key_env", *provider_of(arm).own_settings}
             sibling = sibling.model_copy(update=arm.model_dump(include=own))
-        controls[name] = sibling
-    for name, control in controls.items():
-        if name == model or control.settings() == arm.settings():
-            raise NerfwatchError(f"{name} is the watched arm itself. Name a real change to it.")
-    return controls
+        changes[name] = sibling
+    for name, changed in changes.items():
+        if name == model or changed.settings() == arm.settings():
+            raise NerfwatchError(f"{name} is the watched model itself. Name something else.")
+    return changes
 
 
 def rederive(runs: Sequence[Run], run: Run) -> tuple[str, bool]:
     today, stored = _result(run), run.verdict(Validation)
-    return (
-        today.verdict,
-        stored is not None and today.checks == stored.checks and today.verdict == stored.verdict,
-    )
+    assert stored is not None
+    return today.verdict, (today.verdict, today.checks) == (stored.verdict, stored.checks)
 
 
 def _samples(run: Run) -> pl.DataFrame:
@@ -134,9 +130,13 @@ def _samples(run: Run) -> pl.DataFrame:
 def _result(run: Run) -> Validation:
     samples, (watched, *others) = _samples(run), run.plan(ValidationPlan).compared
     checks = [_check(samples, watched, other) for other in others]
-    again, *controls = checks
-    seen = bool(controls) and all(check.detected_by for check in controls)
-    verdict = "failed" if again.detected_by else "passed" if seen else "limited"
+    again, *changes = checks
+    if again.detected_by:
+        verdict = "failed"
+    elif changes and all(check.detected_by for check in changes):
+        verdict = "passed"
+    else:
+        verdict = "limited"
     return Validation(verdict=verdict, rule_version=RULE_VERSION, checks=checks)
 
 
@@ -150,6 +150,7 @@ def _check(samples: pl.DataFrame, watched: str, other: str) -> Trial:
     if len(keyed):
         scored = compare(keyed, watched, other) if len(keyed) < len(samples) else found
         drop, one_sided = scored.drop, scored.drop_p_value
+        # Subtracted from 0, since negating 0.0 would store −0.0.
         accuracy = replace(drop, estimate=0 - drop.estimate, low=0 - drop.high, high=0 - drop.low)
     length = pl.col("output_tokens").log()
     lengths = (
@@ -161,7 +162,7 @@ def _check(samples: pl.DataFrame, watched: str, other: str) -> Trial:
         .sort("item")
     )
     earlier, later = lengths[watched].to_numpy(), lengths[other].to_numpy()
-    tokens = paired_difference(earlier, later, 0 * earlier + 1)
+    tokens = paired_difference(earlier, later, np.ones(len(earlier)))
     signals = {
         "accuracy": one_sided is not None and min(one_sided, 1 - one_sided) < _ALPHA / 2,
         "tokens": tokens and abs(tokens.estimate) > CRITICAL_Z * tokens.standard_error + 1e-9,
