@@ -83,6 +83,14 @@ def test_with_no_reading_a_token_cap_still_holds(cli, newest_cli, messages_api):
     assert "5,000 output tokens" in result.out
 
 
+def test_a_plan_that_is_used_up_is_found_out_by_one_call(cli, newest_cli, messages_api):
+    headers = plan_headers(1.0, status="rejected", overage_status="allowed")
+    messages_api.respond = lambda request: says("2", headers=headers)
+    arm = f"claudecode/{MODEL}"
+    result = cli(f"compare {arm} {arm} --questions questions.csv --grader number")
+    assert (result.code, len(messages_api.requests)) == (3, 1)
+
+
 def test_an_expired_login_stops_the_run_and_it_resumes(cli, study, messages_api):
     messages_api.script = [says("2")]
     messages_api.respond = lambda request: Failure(401, "authentication_error")

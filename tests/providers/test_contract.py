@@ -93,7 +93,7 @@ def test_a_refused_key_or_a_redirect_stops_the_run_and_shows_no_key(given, servi
         given(Answer(f"Wrong key: {KEY}", 401))
     assert stopped.value.cause is Cause.KEY
     assert KEY not in str(stopped.value)
-    with pytest.raises(RunStopped, match="sent elsewhere"):
+    with pytest.raises(RunStopped, match="has moved"):
         given(Answer(status=307, headers={"location": f"{services.url}/v2/chat/completions"}))
     assert len(services.asked) == 2
 

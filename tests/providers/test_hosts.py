@@ -3,6 +3,7 @@
 import json
 import random
 
+import anyio
 import pytest
 from harness import GOOD, PROTOCOLS
 from mock_server import Answer, right
@@ -138,10 +139,25 @@ def test_every_token_that_is_billed_is_counted(given):
     assert counted("deepseek/deepseek-chat", prompt_cache_hit_tokens=16).usage.cached_tokens == 16
     written = counted(GOOD, prompt_tokens_details={"cache_write_tokens": 12})
     assert written.usage.cache_write_tokens == 12
-    grok = counted("grok/grok-4", total_tokens=5030, cost_in_usd_ticks=2 * 10**8)
-    assert (grok.usage.output_tokens, grok.billed) == (5010, 0.02)
-    most = provider_of(Arm(model="grok/grok-4", max_tokens=100)).most_tokens([("user", "?")])
-    assert most.output_tokens > 5010
+    grok = counted("grok/grok-4", total_tokens=5030, cost_in_usd_ticks=5 * 10**9)
+    assert (grok.usage.output_tokens, grok.billed) == (5010, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("model", "most"),
+    [
+        ("grok/grok-4", 256_000),
+        ("grok/grok-3-mini", 131_072),
+        ("openrouter/x-ai/grok-4.7", 500_000),
+        ("grok/unlisted", 2_000_000),
+        ("grok/grok-3", 100),
+        ("grok/grok-4-fast-non-reasoning", 100),
+        ("groq/llama-3.3-70b", 100),
+    ],
+)
+def test_only_its_context_bounds_a_grok_that_reasons(model, most):
+    provider = provider_of(Arm(model=model, max_tokens=100))
+    assert provider.most_tokens([("user", "?")]).output_tokens == most
 
 
 def test_a_dearer_tier_that_a_project_chose_is_billed(given):
@@ -157,6 +173,25 @@ def test_a_prompt_that_ollama_shortened_is_never_graded(given):
         assert failure.code is Failure.PROMPT_TOO_LONG
         assert "OLLAMA_CONTEXT_LENGTH" in failure.detail
     assert given(Answer("a", input_tokens=5020), "ollama/qwen3", chat=chat).text == "a"
+    history = [*chat, ("assistant", "Noted."), ("user", "What was the first word?")]
+    last_turn_only = Answer("a", input_tokens=30)
+    assert given(last_turn_only, "ollama/qwen3", chat=history).code is Failure.PROMPT_TOO_LONG
+
+
+@pytest.mark.parametrize(("server_name", "connections"), [("llama.cpp", 3), ("uvicorn", 1)])
+def test_a_connection_is_used_again_unless_llama_cpp_is_about_to_close_it(
+    attempts, services, monkeypatch, server_name, connections
+):
+    opened, connect_tcp = [], anyio.connect_tcp
+
+    async def counted(*address, **options):
+        opened.append(address)
+        return await connect_tcp(*address, **options)
+
+    monkeypatch.setattr(anyio, "connect_tcp", counted)
+    services.script = lambda asked: right(asked, headers={"server": server_name})
+    assert [reply.text for reply in attempts(GOOD, 3)] == ["ANSWER: 2"] * 3
+    assert len(opened) == connections
 
 
 def test_ollama_is_asked_as_many_at_once_as_it_answers_and_its_ids_are_no_ids(given, monkeypatch):

@@ -3,7 +3,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import BAD, GOOD, OTHER, PROTOCOLS, TERMS, records, write_questions
+from harness import BAD, GOOD, KEY, OTHER, PROTOCOLS, TERMS, records, write_questions
 from mock_server import Answer, right
 
 LONG = "--questions questions.csv --grader number --max-tokens 4000 --price 1,10 --price 1,10"
@@ -37,6 +37,55 @@ def test_calls_wait_for_room_and_concurrency_is_bounded(cli, server):
     assert server.most_in_flight == 5
 
 
+def test_a_server_that_ignores_the_token_limit_is_found_out_before_it_can_pass_the_cap(cli, server):
+    server.script = lambda asked: right(asked, output_tokens=5000, delay=0.02)
+    result = cli(f"compare {GOOD} {OTHER} {TERMS} --max-spend 0.05 --json")
+    assert result.code == 3 and "protect the spend cap" in result.out
+    assert result.json["spend"] == pytest.approx(server.billed(1, 2))
+    assert server.billed(1, 2) <= 0.05
+
+
+def test_a_host_that_bills_over_its_price_cannot_pass_the_cap(cli, server):
+    """Its first replies are short, so no bill is past its reserve until the cap is nearly spent."""
+    bills = []
+
+    def script(asked):
+        tokens = 10 if asked.number < 8 else 4000
+        bills.append(4 * (20 + tokens * 10) / 1e6)
+        usage = {"prompt_tokens": 20, "completion_tokens": tokens}
+        usage["cost_in_usd_ticks"] = bills[-1] * 1e10
+        return right(asked, delay=0.02, patch={"usage": usage})
+
+    server.script = script
+    result = cli(f"compare {GOOD} {OTHER} {LONG} --max-spend 0.5 --json")
+    assert 0.3 < sum(bills) == pytest.approx(result.json["spend"])
+    assert sum(bills) <= 0.5
+
+
+def test_under_a_roomy_cap_the_first_calls_do_not_wait_for_a_bill(cli, server):
+    write_questions(3)
+    server.script = lambda asked: right(asked, delay=0.3 if asked.number < 8 else 0)
+    cli(f"compare {GOOD} {OTHER} {TERMS} --rule fixed")
+    assert server.most_in_flight == 8
+
+
+def test_groks_reasoning_is_reserved_for_up_to_its_context(cli, server, monkeypatch):
+    monkeypatch.setenv("XAI_BASE_URL", f"{server.url}/v1")
+    monkeypatch.setenv("XAI_API_KEY", KEY)
+    server.script = lambda asked: right(asked, output_tokens=200_000, delay=0.02)
+    terms = "--questions questions.csv --grader number --max-tokens 100 --json --max-spend"
+    assert cli(f"compare grok/grok-4 grok/grok-4 {terms} 1").refused("$3.84", "--max-spend")
+    result = cli(f"compare grok/grok-4 grok/grok-4 {terms} 10")
+    assert 5 < server.billed(3, 15) <= 10
+    assert "--max-tokens" not in result.err
+
+
+def test_a_free_run_names_no_cost_or_cap(cli, server):
+    write_questions(4)
+    free = "--questions questions.csv --grader number --price 0,0 --rule fixed"
+    assert cli(f"compare {GOOD} {OTHER} {free}").err == "Making 12 calls, at no cost.\n"
+
+
 def test_a_cap_that_will_not_fit_is_refused_with_one_that_would(cli, server):
     result = cli(f"compare {GOOD} {OTHER} {LONG} --max-spend 0.05")
     assert result.refused("--max-spend")
@@ -52,7 +101,7 @@ def test_the_cap_covers_a_comparison_across_resumes(cli, server):
     assert cli(f"{command} 0.4").code == 3
     again = cli(f"{command} 0.4")
     assert again.code == 3
-    assert "would do" in again.err
+    assert "should be enough" in again.err
     assert server.billed(1, 10) <= 0.4
     result = cli(f"{command} 3")
     assert (result.code, len(server.asked)) == (0, 120)
@@ -106,7 +155,7 @@ def test_a_guess_is_a_range_that_the_first_samples_mend(cli, server):
     server.script = lambda asked: right(asked, output_tokens=3000)
     said = cli(f"compare {GOOD} {OTHER} {LONG} --rule fixed --max-spend 9").err
     low, high = map(float, re.search(r"between \$(\S+) and \$(\S+) \(a guess", said).groups())
-    (mended,) = re.findall(r"first \d+ samples.* roughly \$(\d+\.\d+)", said)
+    (mended,) = re.findall(r"first \d+ replies.* roughly \$(\d+\.\d+)", said)
     assert low < server.billed(1, 10) == pytest.approx(float(mended), abs=0.01)
     assert server.billed(1, 10) < high
 
@@ -130,5 +179,5 @@ def test_a_cap_used_up_by_calls_that_were_cut_off_says_so_and_names_one_that_wou
     server.script = right
     said = cli(f"{command} 0.14").err
     assert "cut off before their bill came" in said
-    cli(f"{command} {re.search(r'--max-spend ([0-9.]+) would do', said)[1]}")
+    cli(f"{command} {re.search(r'--max-spend ([0-9.]+) should be', said)[1]}")
     assert sum(sample["outcome"] == "ok" for sample in records()) == 12

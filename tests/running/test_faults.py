@@ -102,6 +102,16 @@ def test_a_full_disk_stops_the_run_and_it_resumes(cli, server):
     assert cli("reproduce").code == 0
 
 
+def test_no_call_is_sent_whose_reply_might_not_fit_on_the_disk(cli, server, monkeypatch):
+    write_questions(8)
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "disk_usage", lambda path: (10**9, 0, (40 - len(server.asked)) * 1e6))
+        result = cli(COMPARE)
+    assert result.code == 2 and "MB free" in result.err.splitlines()[-1]
+    assert 8 < len(server.asked) == len(records()) == replies_on_disk() < 24
+    assert cli(COMPARE).json["spend"] == pytest.approx(server.billed(1, 2))
+
+
 def test_two_runs_at_once_buy_one_day(cli, server, monkeypatch):
     server.script = lambda asked: right(asked, delay=0.2)
     cli(f"init study --watch {GOOD} {TERMS}")

@@ -85,7 +85,7 @@ def test_a_wait_of_hours_stops_the_run_at_once(cli, server):
 def test_a_server_error_that_was_slow_in_coming_may_depend_on_the_reply(
     cli, server, no_waiting, monkeypatch
 ):
-    monkeypatch.setattr("nerfwatch.sampling.buyer._ALWAYS_SLOW", 0.1)
+    monkeypatch.setattr("nerfwatch.sampling.line._ALWAYS_SLOW", 0.1)
     write_questions(1)
     server.script = lambda asked: right(asked) if asked.number else Answer(status=502, delay=0.1)
     cli(f"{COMPARE} --concurrency 1")

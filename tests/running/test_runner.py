@@ -105,7 +105,7 @@ def test_probes_are_asked_under_their_own_settings_as_samples_of_the_same_arm(se
 def test_a_call_billed_past_its_reserve_is_counted_and_stops_the_run_once(server):
     server.script = lambda asked: right(asked, output_tokens=5000)
     samples, runner = ask()
-    assert runner.stopped is Cause.CAP and "protect the cap" in runner.why
+    assert runner.stopped is Cause.CAP and "protect the spend cap" in runner.why
     assert len(samples) <= 8 and runner.writer.spend == pytest.approx(server.billed(1, 2))
     samples, runner = ask()
     assert (len(samples), len(server.asked), runner.stopped) == (20, 20, None)

@@ -11,7 +11,7 @@ app = typer.Typer(help="Set up Claude Code for the provider claudecode/MODEL.")
 
 @app.command()
 def login() -> None:
-    """Give nerfwatch a login of its own, apart from your everyday one."""
+    """Sign in to Claude for nerfwatch. Your everyday login is left alone."""
     from nerfwatch.providers import claudecode
 
     claudecode.login()
@@ -22,7 +22,7 @@ def login() -> None:
 def install(
     version: Annotated[str | None, typer.Argument(help="Default: the newest.")] = None,
 ) -> None:
-    """Install a private copy of the CLI, so that your everyday one can keep updating."""
+    """Install a copy of Claude Code that never updates. Your everyday one still does."""
     from nerfwatch.providers import claudecode
 
     show(f"Installed {claudecode.install(version)}. A study that pins this version now uses it.")

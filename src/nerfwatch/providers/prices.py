@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 from nerfwatch.errors import Cause, NerfwatchError
 from nerfwatch.providers.arm import Arm
 from nerfwatch.providers.connect import provider_of
 from nerfwatch.records import Usage
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo
 
 # What Anthropic and OpenAI charge for input that they write to a cache, against plain input.
 _CACHE_WRITE = 1.25
@@ -55,35 +59,50 @@ def price_of(arm: Arm, now: datetime) -> Price:
     if provider.is_free():
         return Price(0, 0, 0, 0)
     raise NerfwatchError(
-        f"No price is known for {arm.model}, so the spend cap could not hold. Pass --price IN,OUT "
-        "in USD per million tokens (0,0 if it is free), or set price = [IN, OUT] on the arm.",
+        f"No price is known for {arm.model}, and the spend cap needs one. Pass --price IN,OUT "
+        "in USD per million tokens (0,0 if it is free), or set the model's price = [IN, OUT] in "
+        "nerfwatch.toml.",
         Cause.PRICE,
     )
 
 
 def list_price(arm: Arm, now: datetime) -> Price | None:
-    from genai_prices import Usage as PricedUsage
-    from genai_prices import calc_price
-
-    vendor, model = provider_of(arm).vendor_and_model()
-    try:
-        listed = calc_price(PricedUsage(), model, provider_id=vendor).model
-    except LookupError:
+    listing = _listing(*provider_of(arm).vendor_and_model())
+    if listing is None:
         return None
     # Some vendors charge less at night. A run may outlast the discount, so take the day's peak.
-    hourly = [_convert(vars(listed.get_prices(now + timedelta(hours=h)))) for h in range(24)]
+    hourly = [_convert(vars(listing.get_prices(now + timedelta(hours=h)))) for h in range(24)]
     return max(filter(None, hourly), key=lambda price: price.output, default=None)
+
+
+def context_window(vendor: str, model: str) -> int | None:
+    listing = _listing(vendor, model)
+    return listing.context_window if listing else None
+
+
+@cache
+def _listing(vendor: str, model: str) -> "ModelInfo | None":
+    import genai_prices
+
+    try:
+        return genai_prices.calc_price(genai_prices.Usage(), model, provider_id=vendor).model
+    except LookupError:
+        return None
 
 
 def _convert(listed: dict[str, Any]) -> Price | None:
     if listed.get("input_mtok") is None or listed.get("output_mtok") is None:
         return None
-    rates = [listed["input_mtok"], listed["output_mtok"]]
-    rates += [listed.get(key) or rates[0] for key in ("cache_read_mtok", "cache_write_mtok")]
+    names = {"cached": "cache_read_mtok", "cache_write": "cache_write_mtok"}
+    rates = {ours: listed.get(theirs) or listed["input_mtok"] for ours, theirs in names.items()}
+    rates |= {"input": listed["input_mtok"], "output": listed["output_mtok"]}
     call = float(listed.get("requests_kcount") or 0) / 1000
-    base = [float(getattr(rate, "base", rate)) for rate in rates]
-    tiers = [getattr(rate, "tiers", []) for rate in rates]
-    top = [max([low, *(float(t.price) for t in ts)]) for low, ts in zip(base, tiers, strict=True)]
-    start = min((tier.start for ts in tiers for tier in ts), default=None)
-    long = None if start is None else Price(top[0], top[1], top[2], top[3], call)
-    return Price(base[0], base[1], base[2], base[3], call, start, long)
+    # A rate is a number, or a base with tiers for long input.
+    base = {name: float(getattr(rate, "base", rate)) for name, rate in rates.items()}
+    top, starts = dict(base), []
+    for name, rate in rates.items():
+        for tier in getattr(rate, "tiers", ()):
+            top[name] = max(top[name], float(tier.price))
+            starts.append(tier.start)
+    long = Price(**top, call=call, long_from=None, long=None) if starts else None
+    return Price(**base, call=call, long_from=min(starts, default=None), long=long)

@@ -209,7 +209,9 @@ def harness_of(arm: Arm, named: list[str]) -> Mapping[str, object]:
     """A hash of the declared sources and of any file that the command line names."""
     for name in ("effort", "temperature", "top_p", "base_url"):
         if getattr(arm, name) is not None:
-            raise NerfwatchError(f"{arm.model} is a program, and is sent no {name}. Remove it.")
+            raise NerfwatchError(
+                f"{arm.model} is a program, so {name} would have no effect. Remove it."
+            )
     folder, files = _place(arm).folder, {Path(word) for word in named}
     for pattern in arm.sources:
         found = [Path(match) for match in glob(pattern, root_dir=folder, recursive=True)]  # noqa: PTH207

@@ -88,8 +88,8 @@ class Provider(ABC):
     def check_name(self) -> None:
         if not self.arm.model_id:
             raise NerfwatchError(
-                f'"{self.arm.model}" is neither an arm of this study nor a model. Write a model as '
-                "PROVIDER/MODEL, such as anthropic/claude-opus-5-5 or openai-api/SERVICE/MODEL."
+                f'"{self.arm.model}" is not a model, nor a name from nerfwatch.toml. Write a model '
+                "as PROVIDER/MODEL, such as anthropic/claude-opus-5-5 or openai-api/SERVICE/MODEL."
             )
 
     @abstractmethod
@@ -110,7 +110,9 @@ class Provider(ABC):
     def thinking_effort(self) -> Effort | None:
         """An effort that turns thinking on, where the model is known to have one."""
         efforts = self.efforts() or ()
-        return "medium" if "medium" in efforts else "high" if "high" in efforts else None
+        if "medium" in efforts:
+            return "medium"
+        return "high" if "high" in efforts else None
 
     def takes_temperature(self) -> bool:
         """Whether a temperature would have effect, with the arm's other settings."""
@@ -134,22 +136,25 @@ class Provider(ABC):
 
     def variables(self) -> list[str]:
         """All that a scheduled job may need. No other provider's key is among them."""
-        return list(filter(None, [self.key_variable()]))
+        key = self.key_variable()
+        return [key] if key else []
 
     def most_tokens(self, chat: Chat) -> Usage:
         """The most that one call can be billed for. No tokeniser gives more than a token a byte."""
         size = sum(len(text.encode(errors="replace")) + _TOKENS_A_MESSAGE for _, text in chat)
         size += _TOKENS_FOR_TOOLS if tools_in(chat) else 0
-        return Usage(size + self.added_tokens, self.arm.max_tokens)
+        return Usage(size + self.added_tokens, self.longest_reply(chat))
+
+    def longest_reply(self, chat: Chat = ()) -> int:
+        """The most output tokens that one request can be billed for."""
+        return self.arm.max_tokens
 
     def pinned(self) -> Arm:
         """The arm with whatever could drift fixed as it is today: an alias, a CLI's version."""
         return self.arm
 
     def pin_in_words(self) -> str:
-        return (
-            f"{self.arm.model} is held to its settings, and to the id that it first answers under."
-        )
+        return f"{self.arm.model} must keep its settings, and the model id of its first replies."
 
     def held_back(self, meters: Mapping[str, Meter], limits: Limits, now: datetime) -> str | None:
         """Why no call should be made on these readings of a subscription's meters."""

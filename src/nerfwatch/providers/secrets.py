@@ -55,7 +55,9 @@ def filled_headers(arm: Arm) -> list[tuple[str, str]]:
     """The arm's extra headers, with each variable's value in its place."""
     for name in header_variables(arm):
         if not os.environ.get(name, "").strip():
-            raise NerfwatchError(f"{arm.model} takes a header from {name}. Set it.", Cause.KEY)
+            raise NerfwatchError(
+                f"{arm.model} sends {name} in a header. Set that variable.", Cause.KEY
+            )
     return [
         (name, VARIABLE.sub(lambda found: os.environ[found[1]].strip(), value).strip())
         for name, value in arm.extra_headers.items()

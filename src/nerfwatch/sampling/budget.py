@@ -1,10 +1,10 @@
 """The hard cap. A call's worst case is reserved before the call is sent."""
 
 import asyncio
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Self
+from typing import NamedTuple, Self
 
 from nerfwatch.ledger import Run
 from nerfwatch.providers import Arm, Chat, Price, Provider, list_price, price_of, provider_of
@@ -23,6 +23,9 @@ class Amount:
 
     def __sub__(self, other: "Amount") -> "Amount":
         return Amount(max(0.0, self.dollars - other.dollars), self.tokens - other.tokens)
+
+    def __mul__(self, times: float) -> "Amount":
+        return Amount(self.dollars * times, round(self.tokens * times))
 
     def at_least(self, other: "Amount") -> "Amount":
         return Amount(max(self.dollars, other.dollars), max(self.tokens, other.tokens))
@@ -75,26 +78,35 @@ def latest_meters(runs: Sequence[Run]) -> Mapping[str, Meter]:
     return next((samples[-1].meters or {} for samples in metered(runs)), {})
 
 
+class Claim(NamedTuple):
+    """What a call takes of the cap until its bill comes."""
+
+    reserve: Amount  # Its worst case, which counts as spent if no bill comes.
+    room: Amount  # What it keeps other calls out of: more, while the reserve is in doubt.
+
+
 class Budget:
     def __init__(self, cap: Amount, spent: Amount) -> None:
         self.cap, self.spent = cap, spent
-        self._reserved, self._in_flight = Amount(), 0
+        self.in_flight, self._taken = 0, Amount()
         self._queue, self._settled = asyncio.Lock(), asyncio.Event()
 
-    async def reserve(self, amount: Amount) -> bool:
-        """Wait, in turn, until `amount` fits. False if it never will."""
+    async def admit(self, claim_now: Callable[[], Claim]) -> Claim | None:
+        """Wait, in turn, until a call fits. None if it never will. Each bill can alter a claim."""
         async with self._queue:
-            while not (self.spent + self._reserved + amount).fits(self.cap):
-                if not self._in_flight:
-                    return False
+            claim = claim_now()
+            while self.in_flight and not (self.spent + self._taken + claim.room).fits(self.cap):
                 self._settled.clear()
                 await self._settled.wait()
-            self._reserved += amount
-            self._in_flight += 1
-            return True
+                claim = claim_now()
+            if not (self.spent + claim.reserve).fits(self.cap):
+                return None
+            self._taken += claim.room
+            self.in_flight += 1
+            return claim
 
-    def settle(self, reserved: Amount, billed: Amount) -> None:
-        self._in_flight -= 1
-        self._reserved = self._reserved - reserved if self._in_flight else Amount()
+    def settle(self, claim: Claim, billed: Amount) -> None:
+        self.in_flight -= 1
+        self._taken = self._taken - claim.room if self.in_flight else Amount()
         self.spent += billed
         self._settled.set()

@@ -1,21 +1,19 @@
 """Buying one reply: reserve, wait for a turn, record, send, settle, and retry in plain sight."""
 
-import asyncio
-import math
 import random
-import sys
+import shutil
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from nerfwatch.errors import Cause, NerfwatchError
+from nerfwatch.errors import Cause, NerfwatchError, RunStopped
 from nerfwatch.ledger import RunWriter, read_run
 from nerfwatch.providers import CallFailed, Chat, Connection
 from nerfwatch.records import JUDGE, Failure, Reply, Slot
 from nerfwatch.sampling.brake import Brake
 from nerfwatch.sampling.budget import Amount, Budget, Tariff
-from nerfwatch.sampling.pace import Pace
+from nerfwatch.sampling.line import Endpoint, Line
 from nerfwatch.sampling.progress import say
 from nerfwatch.text import money
 
@@ -24,8 +22,8 @@ _ATTEMPTS = 4
 _REFUSALS_IN_SILENCE, _REFUSALS = 8, 40
 _FIRST_WAIT, _LONGEST_BACKOFF = 0.5, 30.0
 _LONGEST_WAIT = 600.0  # Past this, the run stops and can be resumed.
-# A server's error is slow once it has taken as long as a reply does, within these seconds.
-_NEVER_SLOW, _ALWAYS_SLOW = 1.0, 5.0
+# Megabytes of free disk: for whatever else writes to it, and for each reply that is on its way.
+_SPARE_DISK, _DISK_A_CALL = 20, 1
 
 
 @dataclass(frozen=True)
@@ -36,25 +34,6 @@ class Purchase:
     attempts: int = 1
     failures: tuple[Failure, ...] = ()
     time: str | None = None  # When the reply came.
-
-
-class Endpoint:
-    """The queue of calls to one server, which all its models share."""
-
-    def __init__(self, most_at_once: int | None) -> None:
-        self.pace, self.queue = Pace(), asyncio.Lock()
-        # A server that queued the rest itself would spend their time-outs on waiting.
-        self.room = asyncio.Semaphore(most_at_once or sys.maxsize)
-
-
-class Line:
-    """The way to one model, and what this run has learnt of it."""
-
-    def __init__(self, connection: Connection, tariff: Tariff, endpoint: Endpoint) -> None:
-        self.connection, self.tariff, self.endpoint = connection, tariff, endpoint
-        self.dearest = Amount()  # Of the calls that were billed past their reserve.
-        self.latency = _ALWAYS_SLOW  # Of the latest reply.
-        self.replies = 0
 
 
 class Buyer:
@@ -80,89 +59,87 @@ class Buyer:
             self._lines[name] = Line(connection, tariffs[name], endpoint)
         for overrun in read_run(writer.path, every_line=False).lines("overrun"):
             if line := self._lines.get(overrun["arm"]):
-                line.dearest = Amount(overrun["reserve"])
+                line.least_reserve = Amount(overrun["reserve"])
 
     async def buy(self, arm: str, slot: Slot, chat: Chat) -> Purchase | None:
         """A reply from `arm` for `slot`, or the last failure. None if the run stopped first."""
-        place = slot._asdict() | ({"arm": JUDGE} if arm == JUDGE else {})
         try:
-            return await self._buy(arm, slot, chat, place)
+            return await self._buy(arm, slot, chat)
         except NerfwatchError:
             # Its reserve was given back. Without this line, a resume would count it as spent.
-            self._writer.append("failure", place | {"reason": "run stopped"})
+            self._record_failure(arm, slot, reason="run stopped")
             raise
 
-    async def _buy(
-        self, arm: str, slot: Slot, chat: Chat, place: dict[str, object]
-    ) -> Purchase | None:
+    async def _buy(self, arm: str, slot: Slot, chat: Chat) -> Purchase | None:
         line, cost = self._lines[arm], 0.0
         failures: list[Failure] = []
         refusals: Counter[int] = Counter()  # By how many replies the model had given by then.
-        while (attempt := await self._attempt(arm, chat)) is not None:
-            cost, attempts, result = cost + attempt.cost, len(failures) + 1, attempt.result
+        while True:
+            async with line.endpoint.places:
+                attempt = await self._attempt(arm, chat)
+            if attempt is None:
+                return None
+            cost += attempt.cost
+            attempts, result = len(failures) + 1, attempt.result
             if isinstance(result, Reply):
                 return Purchase(result, cost, attempt.latency, attempts, tuple(failures))
             failures.append(result.code)
-            self._writer.append("failure", place | {"reason": result.reason, "code": result.code})
+            self._record_failure(arm, slot, reason=result.reason, code=result.code)
             if refused := result.code is Failure.RATE_LIMITED:
                 refusals[line.replies] += 1
                 tries, most = refusals[line.replies], _REFUSALS_IN_SILENCE
             else:
                 tries, most = attempts - refusals.total(), _ATTEMPTS
-            said = f"{arm}, question {slot.item}: {result.reason}"
+            what = f"{arm}, question {slot.item}: {result.reason}."
             if not result.retry or tries >= most or refusals.total() >= _REFUSALS:
-                say(self._scrub(f"{said}. Counted as an error. {result.detail}"))
+                self._say(what, "This counts as an error, not as a wrong answer.", result.detail)
                 return Purchase(result, cost, attempt.latency, attempts, tuple(failures))
-            backoff = min(_FIRST_WAIT * 2 ** (tries - 1), _LONGEST_BACKOFF)
-            wait = result.retry_after or backoff
+            wait = result.retry_after or min(_FIRST_WAIT * 2 ** (tries - 1), _LONGEST_BACKOFF)
             if wait > _LONGEST_WAIT:
                 why = f"{arm} asks for a wait of {wait / 60:,.0f} minutes ({result.reason})."
                 self._brake.stop(Cause.OUTAGE, why)
                 return None
-            again = f"Retrying in {wait:.1f} s (attempt {attempts + 1})."
-            say(self._scrub(f"{said}. {again} {result.detail if attempts == 1 else ''}".strip()))
+            detail = result.detail if attempts == 1 else ""
+            self._say(what, f"Retrying in {wait:.1f} s (attempt {attempts + 1}).", detail)
             if refused:
                 now = time.monotonic()
                 line.endpoint.pace.refused(now - attempt.latency, now, wait)
             else:
                 await self._brake.sleep(wait * self._jitter.uniform(1, 1.25))
-        return None
 
     async def _attempt(self, arm: str, chat: Chat) -> Purchase | None:
-        async with self._lines[arm].endpoint.room:
-            return await self._reserved_attempt(arm, chat)
-
-    async def _reserved_attempt(self, arm: str, chat: Chat) -> Purchase | None:
-        line = self._lines[arm]
-        reserve = line.tariff.worst_case(chat).at_least(line.dearest)
         if self._brake.halted:
             return None
-        if not await self._budget.reserve(reserve):
-            self._brake.stop(Cause.CAP, self._capped(reserve))
+        line = self._lines[arm]
+        claim = await self._budget.admit(lambda: line.claim(chat))
+        if claim is None:
+            self._brake.stop(Cause.CAP, self._capped(line.claim(chat).reserve))
             return None
-        billed = Amount()
+        reserve = claim.reserve
+        billed = booked = Amount()
         try:
             if not await self._turn(line.endpoint):
                 return None
+            self._check_disk()
             # On disk before it is sent: a call that a kill cuts off still counts against the cap.
-            self._unbilled += reserve
-            try:
-                self._carry_totals()
-                self._writer.append("call", {})
-                result, latency = await self._ask(line, chat)
-            except asyncio.CancelledError:
-                billed = reserve
-                raise
-            finally:
-                self._unbilled -= reserve
+            billed = booked = reserve
+            self._unbilled += booked
+            self._carry_totals()
+            self._writer.append("call", {})
+            result, latency = await line.ask(chat, self._timeout)
             if isinstance(result, Reply):
                 billed = line.tariff.bill(result) or reserve
-            elif result.billed:
-                billed = reserve
+            elif not result.billed:
+                billed = Amount()
+        except NerfwatchError:  # It was not sent, or was turned down unread.
+            billed = Amount()
+            raise
         finally:
-            self._budget.settle(reserve, billed)
+            self._unbilled -= booked
+            self._budget.settle(claim, billed)
             self._carry_totals()
-        line.dearest = line.dearest if billed.fits(reserve) else billed.at_least(line.dearest)
+        if not billed.fits(reserve):
+            line.least_reserve = line.least_reserve.at_least(billed)
         if billed.dollars > reserve.dollars * (1 + 1e-9):
             self._overrun(arm, reserve, billed)
         return Purchase(result, billed.dollars, latency)
@@ -171,54 +148,55 @@ class Buyer:
         """Wait until the endpoint has room. False if the call is no longer to be made."""
         async with endpoint.queue:
             while not self._brake.halted:
-                if (wait := endpoint.pace.opens_at() - (now := time.monotonic())) <= 0:
+                now = time.monotonic()
+                wait = endpoint.pace.opens_at() - now
+                if wait <= 0:
                     endpoint.pace.leave(now)
                     return True
                 await self._brake.sleep(wait)
         return False
 
-    async def _ask(self, line: Line, chat: Chat) -> tuple[Reply | CallFailed, float]:
-        started = time.monotonic()
-        try:
-            async with asyncio.timeout(self._timeout):
-                reply = await line.connection.ask(chat)
-        except TimeoutError:
-            return CallFailed(Failure.TIMED_OUT, billed=True), time.monotonic() - started
-        except CallFailed as failure:
-            latency = time.monotonic() - started
-            slow = latency > min(max(line.latency, _NEVER_SLOW), _ALWAYS_SLOW)
-            if failure.code is Failure.SERVER_ERROR and slow:  # The model may have been writing.
-                failure.code = Failure.BROKEN_REPLY
-            return failure, latency
-        line.replies, line.latency = line.replies + 1, time.monotonic() - started
-        # A figure below 0 would refund the budget, and leave a ledger that cannot be read.
-        if reply.usage and not reply.usage.is_possible:
-            reply = replace(reply, usage=None)
-        if reply.billed is not None and not 0 <= reply.billed < math.inf:
-            reply = replace(reply, billed=None)
-        return reply, line.latency
+    def _check_disk(self) -> None:
+        """A reply that came to a full disk would have to be bought again."""
+        needed, ledger = _SPARE_DISK + _DISK_A_CALL * self._budget.in_flight, self._writer.ledger
+        for folder in (ledger.folder, ledger.private):
+            total, _, free = shutil.disk_usage(folder) if folder.exists() else (0, 0, 0)
+            if total and free < needed * 1e6:  # Some network file systems report no size.
+                raise RunStopped(
+                    f"The disk that holds {folder} has only {free / 1e6:.0f} MB free, so the run "
+                    f"stopped before a paid reply could be lost. Free at least {needed} MB, then "
+                    "run this again."
+                )
 
     def _overrun(self, arm: str, reserve: Amount, billed: Amount) -> None:
         """The cap rests on the reserves, so it cannot be promised once one has been passed."""
         line = self._lines[arm]
-        line.dearest = line.dearest.at_least(Amount(2 * billed.dollars))
-        self._writer.append("overrun", {"arm": arm, "reserve": line.dearest.dollars})
+        line.least_reserve = line.least_reserve.at_least(Amount(2 * billed.dollars))
+        self._writer.append("overrun", {"arm": arm, "reserve": line.least_reserve.dollars})
         self._brake.stop(
             Cause.CAP,
-            f"A call to {arm} cost {money(billed.dollars)}, and its price and token limit allow "
-            f"only {money(reserve.dollars)}, so the run stopped to protect the cap. Check them. "
-            f"From now on a call reserves {money(line.dearest.dollars)}.",
+            f"A call to {arm} cost {money(billed.dollars)}, though its price and token limit allow "
+            f"only {money(reserve.dollars)}, so the run stopped to protect the spend cap. Check "
+            f"the price. If you resume, {money(line.least_reserve.dollars)} is set aside for each "
+            "call.",
+        )
+
+    def _capped(self, reserve: Amount) -> str:
+        cap, spent = self._budget.cap, self._budget.spent
+        if spent.tokens + reserve.tokens > cap.tokens:
+            return f"The run stopped at its cap of {cap.tokens:,} output tokens."
+        return (
+            f"The run stopped at the spend cap of {money(cap.dollars)}: {money(spent.dollars)} is "
+            f"spent, and one more call could cost {money(reserve.dollars)}."
         )
 
     def _carry_totals(self) -> None:
         booked = self._budget.spent + self._unbilled
         self._writer.spend, self._writer.plan_tokens = booked.dollars, booked.tokens
 
-    def _capped(self, reserve: Amount) -> str:
-        cap, spent = self._budget.cap, self._budget.spent
-        if spent.tokens + reserve.tokens > cap.tokens:
-            return f"The cap of {cap.tokens:,} output tokens has no room for another call."
-        return (
-            f"The cap of {money(cap.dollars)} has no room for another call: "
-            f"{money(spent.dollars)} is spent and a call reserves {money(reserve.dollars)}."
-        )
+    def _record_failure(self, arm: str, slot: Slot, **facts: str) -> None:
+        place = slot._replace(arm=JUDGE) if arm == JUDGE else slot
+        self._writer.append("failure", place._asdict() | facts)
+
+    def _say(self, *sentences: str) -> None:
+        say(self._scrub(" ".join(sentences).strip()))

@@ -76,8 +76,8 @@ def graders_of(questions: Sequence[Question]) -> set[str]:
 def check_graders(questions: Sequence[Question], arms: Collection[Arm], own: OwnGraders) -> None:
     """Refuse, before anything is spent, what could never be graded."""
     names = graders_of(questions)
-    for arm in arms if REPORTED in names else ():
-        if not provider_of(arm).is_program:
+    for arm in arms:
+        if REPORTED in names and not provider_of(arm).is_program:
             raise NerfwatchError(
                 f"The grader {REPORTED} takes the scores that your own program returns, and "
                 f"{arm.model} is a model. Choose another grader."
@@ -92,8 +92,11 @@ def check_metrics(questions: Sequence[Question], wanted: Collection[str]) -> Non
         return
     names: set[str | None] = set()
     for question in questions:
-        marked: Marked = [(check, {None: 1}) for check in question.all_checks]
-        names |= {*combined(marked, question.threshold)} if question.grader == CHECKS else {None}
+        if question.grader == CHECKS:
+            marked: Marked = [(check, {None: 1}) for check in question.all_checks]
+            names.update(combined(marked, question.threshold))
+        else:
+            names.add(None)
     known = sorted(name or ONLY_METRIC for name in names)
     for name in wanted:
         if name not in known:

@@ -83,7 +83,7 @@ class Estimate:
         if not self.guessed:
             return f"about {self.in_words(self.expected)}"
         low, high = self.in_words(self.low), self.in_words(self.high)
-        return f"between {low} and {high} (a guess, until some replies show their length)"
+        return f"between {low} and {high} (a guess, as the length of the replies is not yet known)"
 
     def in_words(self, amount: Amount) -> str:
         """Dollars, and for a subscription output tokens and meter points."""
@@ -96,11 +96,8 @@ class Estimate:
 
     def cap(self, headroom: float = 1.0, reserves: int = 1) -> Amount:
         """A cap for `headroom` times the expected use, and for the last calls' reserves."""
-        dollars, tokens = self.reserve.dollars * reserves, self.reserve.tokens * reserves
-        return Amount(
-            min(self.expected.dollars * headroom + dollars, self.ceiling.dollars),
-            min(round(self.expected.tokens * headroom) + tokens, self.ceiling.tokens),
-        )
+        wanted, most = self.expected * headroom + self.reserve * reserves, self.ceiling
+        return Amount(min(wanted.dollars, most.dollars), min(wanted.tokens, most.tokens))
 
     def check_fits(self, cap: Amount, spent: Amount) -> None:
         if shortfall := self.shortfall(cap, spent):
@@ -113,16 +110,17 @@ class Estimate:
             return None
         if needed.tokens > cap.tokens:
             return (
-                f"{self.calls} calls should use about {self.expected.tokens:,} output tokens. "
-                f"With a call's reserve, that is over the cap of {cap.tokens:,}. "
+                f"{count(self.calls, 'call')} should use about {self.expected.tokens:,} output "
+                f"tokens, and one call alone can use {self.reserve.tokens:,}. That does not fit "
+                f"the cap of {cap.tokens:,}. "
                 f"Set plan_tokens = {enough.tokens} under [limits] in nerfwatch.toml."
             )
         so_far = f", of which {money(spent.dollars)} is spent" if spent.dollars else ""
         return (
             f"{count(self.calls, 'call')} should cost {self.likely()}, "
-            f"and a call reserves up to {money(self.reserve.dollars)} while in flight. "
-            f"That does not fit the cap of {money(cap.dollars)}{so_far}. "
-            f"--max-spend {round_up(enough.dollars):.2f} would do."
+            f"and one call alone can cost {money(self.reserve.dollars)}. "
+            f"That does not fit the spend cap of {money(cap.dollars)}{so_far}. "
+            f"{advised_cap(enough.dollars)}"
         )
 
 
@@ -132,15 +130,17 @@ def estimate(job: Job, calls: Sequence[Call], runs: Sequence[Run], now: datetime
     chats: dict[tuple[str, bool], list[Chat]] = defaultdict(list)  # By arm, and whether probes.
     for call in calls:
         chats[job.asked_as(call), is_probe(call.question)].append(job.chat(call))
-    lengths = {key: _lengths(job, *key, runs) for key in [*chats, (JUDGE, False)] if key[0] in arms}
+    lengths = {key: _lengths(job, *key, runs) for key in chats}
     for call in calls:
         if needs_judge(call.question):
             reply = "." * round(lengths[call.arm, False].likely * _CHARACTERS_A_TOKEN)
             chats[JUDGE, False] += [each.chat for each in hearings(call.question, reply)]
-    each = []
-    for name, arm in arms.items():
-        own = [(chat, lengths[key]) for key in chats if key[0] == name for chat in chats[key]]
-        each.append(_arm(name, Tariff.of(arm, now), own))
+    if JUDGE in arms:
+        lengths[JUDGE, False] = _lengths(job, JUDGE, False, runs)
+    asked: dict[str, list[tuple[Chat, Lengths]]] = defaultdict(list)
+    for (name, probes), alike in chats.items():
+        asked[name] += [(chat, lengths[name, probes]) for chat in alike]
+    each = [_arm(name, Tariff.of(arm, now), asked[name]) for name, arm in arms.items()]
     learnt = (provider_of(arm).tokens_per_point(metered(runs)) for arm in arms.values())
     return Estimate(tuple(each), next(filter(None, learnt), None))
 
@@ -161,15 +161,16 @@ def _arm(name: str, tariff: Tariff, calls: Sequence[tuple[Chat, Lengths]]) -> Ar
 
 def _lengths(job: Job, name: str, probes: bool, runs: Sequence[Run]) -> Lengths:
     arm = job.everyone()[name]
+    limit = provider_of(arm).longest_reply()
     mean = job.lengths[name] if name in job.lengths else _measured(runs, arm, probes)
     if mean is not None:
-        length = round(min(mean, arm.max_tokens))
+        length = round(min(mean, limit))
         return Lengths(length, length, length, True)
     if arm.effort in (None, "none", "minimal"):
         guess = _PLAIN_PROBE if probes else _PLAIN_REPLY
     else:
         guess = _REASONED_PROBE if probes else _REASONED_REPLY
-    shortest, likely, longest = (min(tokens, arm.max_tokens) for tokens in guess)
+    shortest, likely, longest = (min(tokens, limit) for tokens in guess)
     return Lengths(shortest, likely, longest, False)
 
 
@@ -179,15 +180,16 @@ def _measured(runs: Sequence[Run], arm: Arm, probes: bool) -> float | None:
         # Preflight's run is a single call.
         if run.kind == "probe":
             continue
-        alike = {
-            owner(name)
-            for name, public in run.header.arms.items()
-            if (public.model, public.effort) == (arm.model, arm.effort)
-            and (probes or name == owner(name))
-        }
+        alike = set()
+        for name, public in run.header.arms.items():
+            same = (public.model, public.effort) == (arm.model, arm.effort)
+            if same and (probes or name == owner(name)):
+                alike.add(owner(name))
+        if not alike:
+            continue
         lengths = [
             line["output_tokens"]
-            for line in (run.lines("sample") if alike else ())
+            for line in run.lines("sample")
             if line["arm"] in alike
             and "output_tokens" in line
             and (line.get("family") == "probe") == probes
@@ -195,6 +197,10 @@ def _measured(runs: Sequence[Run], arm: Arm, probes: bool) -> float | None:
         if lengths:
             return fmean(lengths)
     return None
+
+
+def advised_cap(dollars: float) -> str:
+    return f"--max-spend {round_up(dollars):.2f} should be enough."
 
 
 def round_up(dollars: float) -> float:

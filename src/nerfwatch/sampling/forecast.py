@@ -23,12 +23,14 @@ class Forecast:
 
     def mended(self, recorded: Mapping[Slot, Sample]) -> Amount | None:
         """The cost of all the calls: after ten, and then whenever twice as many change it."""
-        while self.seen < len(self._slots) and (sample := recorded.get(self._slots[self.seen])):
+        while self.seen < len(self._slots) and self._slots[self.seen] in recorded:
+            sample = recorded[self._slots[self.seen]]
             self.seen += 1
             if sample.answered and sample.cost is not None:
                 self._taken[sample.arm] += 1
                 self._used[sample.arm] += Amount(sample.cost, sample.output_tokens or 0)
-        if not self._due <= self.seen < len(self._slots) or not (total := self.total()):
+        total = self.total() if self._due <= self.seen < len(self._slots) else None
+        if total is None:
             return None
         self._due = 2 * self.seen
         said = self._said
@@ -43,8 +45,7 @@ class Forecast:
             return None
         total = Amount()
         for arm, used in self._used.items():
-            scale = self._planned[arm] / self._taken[arm]
-            total += Amount(used.dollars * scale, round(used.tokens * scale))
+            total += used * (self._planned[arm] / self._taken[arm])
         return total
 
 

@@ -62,7 +62,7 @@ class Job:
         if self.judge is None:
             raise NerfwatchError(
                 f'Question "{judged.id}" is graded by a rubric. Name the model that judges it, '
-                "with --judge MODEL or judge = in nerfwatch.toml."
+                'with --judge MODEL, or judge = "MODEL" in nerfwatch.toml.'
             )
         return {**arms, JUDGE: self.judge}
 

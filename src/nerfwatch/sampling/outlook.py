@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from nerfwatch.providers import provider_of
 from nerfwatch.sampling.budget import Amount, Budget
-from nerfwatch.sampling.estimate import Estimate, estimate, round_up
+from nerfwatch.sampling.estimate import Estimate, advised_cap, estimate, round_up
 from nerfwatch.sampling.forecast import Forecast
 from nerfwatch.sampling.job import Call
 from nerfwatch.sampling.progress import say
@@ -24,8 +25,11 @@ class Outlook:
         self._takes_option = True
         left, cap, spent = self._left(calls), self._budget.cap, self._budget.spent
         if len(left) < len(calls):
-            on_record = len(calls) - len(left)
-            say(f"Resuming run {self._sampler.writer.id}: {on_record} samples are on record.")
+            bought = len(calls) - len(left)
+            say(
+                f"Resuming run {self._sampler.writer.id}, which already has {bought:,} of its "
+                f"{len(calls):,} replies."
+            )
         if not left:
             return
         likely = self._estimate(left)
@@ -34,12 +38,14 @@ class Outlook:
         elif shortfall := likely.shortfall(cap, spent):
             say(f"{self._cut_off()}{shortfall}")
             return
-        shown = Amount(
-            cap.dollars if likely.expected.dollars or not likely.expected.tokens else 0,
-            cap.tokens if likely.expected.tokens else 0,
-        )
-        cost = f"{count(len(left), 'call')} should cost {likely.likely()}."
-        say(f"{cost} The cap is {likely.in_words(shown)}.")
+        if likely.ceiling == Amount():
+            say(f"Making {count(len(left), 'call')}, at no cost.")
+            return
+        limit = f"The spend cap is {money(cap.dollars)}."
+        if likely.expected.tokens:
+            dollars = cap.dollars if likely.expected.dollars else 0
+            limit = f"The cap is {likely.in_words(Amount(dollars, cap.tokens))}."
+        say(f"{count(len(left), 'call')} should cost {likely.likely()}. {limit}")
         self._explain_narrowing(likely)
         said = None if likely.guessed else likely.expected
         self._announced = likely, Forecast([call.slot for call in left], said), spent
@@ -49,17 +55,22 @@ class Outlook:
         if self._announced is None:
             return
         likely, forecast, spent_before = self._announced
-        if total := forecast.mended(self._sampler.recorded):
-            total = Amount(total.dollars, total.tokens if likely.expected.tokens else 0)
-            near = "very roughly" if forecast.seen < _ENOUGH_SAMPLES else "about"
-            line = (
-                f"Going by the first {forecast.seen} samples, all {count(likely.calls, 'call')} "
-                f"should cost {near} {likely.in_words(total)}."
-            )
-            if spent_before.dollars + total.dollars > self._budget.cap.dollars:
-                enough = spent_before.dollars + 2 * total.dollars + 2 * likely.reserve.dollars
-                line += f" That is over the cap: --max-spend {round_up(enough):.2f} would do."
-            say(line)
+        total = forecast.mended(self._sampler.recorded)
+        if total is None:
+            return
+        cost = likely.in_words(total if likely.expected.tokens else Amount(total.dollars))
+        if forecast.seen < _ENOUGH_SAMPLES:
+            cost = f"roughly {cost}, though it could be half or twice that"
+        else:
+            cost = f"about {cost}"
+        line = (
+            f"Going by the first {forecast.seen} replies, all {count(likely.calls, 'call')} "
+            f"should cost {cost}."
+        )
+        if (spent_before + total).dollars > self._budget.cap.dollars:
+            enough = spent_before + (total + likely.reserve) * 2
+            line += f" The spend cap will stop the run first. {advised_cap(enough.dollars)}"
+        say(line)
 
     def cap_that_would_do(self, calls: Sequence[Call]) -> str:
         """A sentence to follow the news that the cap stopped `calls`."""
@@ -69,7 +80,7 @@ class Outlook:
         enough = self._budget.spent + self._estimate(left).cap(headroom=2, reserves=2)
         if enough.dollars <= self._budget.cap.dollars:
             return ""
-        return f" --max-spend {round_up(enough.dollars):.2f} would do."
+        return f" {advised_cap(enough.dollars)}"
 
     def _left(self, calls: Sequence[Call]) -> list[Call]:
         return [call for call in calls if not self._sampler.has_reply(call.slot)]
@@ -82,13 +93,17 @@ class Outlook:
         spent, reserve = self._budget.spent.dollars, likely.reserve.dollars
         room = self._budget.cap.dollars - spent
         wanted = min(self._sampler.job.limits.concurrency, likely.calls)
-        if room < min(reserve * wanted, likely.ceiling.dollars):
-            enough = spent + likely.cap(headroom=2, reserves=wanted).dollars
-            say(
-                f"The cap has room for {count(int(room / reserve), 'call')} at a time, not "
-                f"{wanted}: each reserves up to {money(reserve)} until its bill comes. For full "
-                f"speed, use --max-spend {round_up(enough):.2f} or a lower --max-tokens."
-            )
+        if room >= min(reserve * wanted, likely.ceiling.dollars):
+            return
+        enough = spent + likely.cap(headroom=2, reserves=wanted).dollars
+        arms = self._sampler.job.everyone().values()
+        limit_helps = all(provider_of(arm).longest_reply() == arm.max_tokens for arm in arms)
+        other_way = " or a lower --max-tokens" if limit_helps else ""
+        say(
+            f"One call can cost up to {money(reserve)}, so the cap allows only "
+            f"{count(int(room / reserve), 'call')} at a time, not {wanted}. For full speed, use "
+            f"--max-spend {round_up(enough):.2f}{other_way}."
+        )
 
     def _cut_off(self) -> str:
         writer = self._sampler.writer
@@ -96,6 +111,6 @@ class Outlook:
         if unseen < _WORTH_NAMING:
             return ""
         return (
-            f"{money(unseen)} of the spend is for calls that were cut off before their bill came, "
-            "counted at their worst case. "
+            f"Some calls were cut off before their bill came, so they count as the "
+            f"{money(unseen)} that they could have cost. "
         )

@@ -2,10 +2,9 @@
 
 import sys
 import time
-from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from nerfwatch.text import money, printable
+from nerfwatch.text import count, money, printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -31,12 +30,17 @@ class RunProgress:
         self._done += 1
         now = time.monotonic()
         if self._bar:
-            self._bar.update(self._bar.task_ids[0], completed=self._done, description=money(spend))
-        elif now - self._logged > _LOG_SECONDS and self._done - self._first >= _PACE_SAMPLES:
+            spent = f"{money(spend)} spent"
+            self._bar.update(self._bar.task_ids[0], completed=self._done, description=spent)
+        elif now - self._logged > _LOG_SECONDS and self._has_pace():
             self._logged = now
             pace = (now - self._started) / (self._done - self._first)
-            left = timedelta(seconds=round(pace * (self._total - self._done)))
-            say(f"{self._done} of {self._total} samples, {money(spend)} spent, {left} left.")
+            left = _duration(pace * (self._total - self._done))
+            so_far = f"{self._done:,} of {self._total:,} replies so far, for {money(spend)}."
+            say(f"{so_far} About {left} left.")
+
+    def _has_pace(self) -> bool:
+        return self._first + _PACE_SAMPLES <= self._done < self._total
 
     def __enter__(self) -> "RunProgress":
         if self._bar:
@@ -48,13 +52,21 @@ class RunProgress:
             self._bar.stop()
 
 
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return count(max(1, round(seconds)), "second")
+    if seconds < 90 * 60:
+        return count(round(seconds / 60), "minute")
+    return f"{seconds / 3600:.1f} hours"
+
+
 def _bar(total: int, done: int) -> "Progress":
     from rich import console, progress
 
     bar = progress.Progress(
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
-        progress.TextColumn("samples  {task.description}"),
+        progress.TextColumn("replies  {task.description}"),
         progress.TimeRemainingColumn(),
         console=console.Console(stderr=True),
         transient=True,

@@ -27,13 +27,18 @@ def regrade(
         for run in runs:
             marker = keyed if run.header.answer_key else first
             for sample, again in _graded_again(ledger, run, named, marker, own):
-                changed += _marks(again) != _marks(sample)
+                if _marks(again) != _marks(sample):
+                    changed += 1
                 line = again.line()
                 grades.append({"of": run.id} | {name: line.get(name) for name in _GRADE})
     version = version_of(graders_of(questions))
-    header: Record = {"runs": [run.id for run in runs], "grader_version": version}
-    header |= {"questions": questions_hash(questions)}
-    header |= {"what": f"Graded {len(grades)} replies again; {changed} changed.", "reason": reason}
+    header: Record = {
+        "runs": [run.id for run in runs],
+        "grader_version": version,
+        "questions": questions_hash(questions),
+        "what": f"Graded {len(grades)} replies again; {changed} changed.",
+        "reason": reason,
+    }
     with RunWriter.start(ledger, "regrade", now, header) as writer:
         for grade in grades:
             writer.append("grade", grade)
@@ -51,13 +56,13 @@ def _graded_again(
         kept, question = replies.get(sample.slot), named.get(sample.item)
         if kept is None:
             raise NerfwatchError(
-                f"Not all replies of run {run.id} are in {ledger.private}. Grading only some "
-                "again would bias the result. Do this where the run was made."
+                f"Some replies of run {run.id} are missing from {ledger.private}, and grading only "
+                "the rest would bias the result. Run this on the machine that made the run."
             )
         if question is None or question.prompt != kept.prompt:
             raise NerfwatchError(
-                f'Question "{sample.item}" is not the one that run {run.id} asked. Only '
-                "answers and graders may differ."
+                f'Question "{sample.item}" is missing, or has changed since run {run.id} asked it. '
+                "Restore it: only answers and graders may change."
             )
         if question.grader == "rubric":  # Its judgement stands.
             continue
@@ -67,7 +72,7 @@ def _graded_again(
             if mark is None:
                 raise NerfwatchError(
                     f'Question "{sample.item}" has a rubric that no judge saw in run {run.id}, '
-                    "and grading again buys nothing. Compare afresh."
+                    "and regrade calls no judge. Run a new comparison."
                 )
             marks.append((check, {None: mark}))
         yield sample, marker.marked(sample, question, kept.result, marks)

@@ -18,7 +18,7 @@ def unfinished(
         if not run.sealed and _asks_the_same(run, runs, plan, header):
             if abs(now - datetime.fromisoformat(run.header.time)) <= job.resumes_within:
                 return run
-            say(f"Run {run.id} is too old to resume, so this is a new run.")
+            say(f"Run {run.id} was never finished, but is too old to resume. Starting a new run.")
             break
     return None
 
@@ -57,5 +57,5 @@ def take_over(ledger: Ledger, run: Run, now: datetime, header: Record) -> RunWri
     for kind in ("failure", "overrun"):
         for line in run.lines(kind):
             writer.append(kind, {name: line[name] for name in line if name != "chain"})
-    say(f"The replies of run {run.id} are graded again for free, as this command would grade them.")
+    say(f"The grading has changed since run {run.id}, so its replies are graded again, at no cost.")
     return writer

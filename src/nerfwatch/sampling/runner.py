@@ -18,7 +18,7 @@ from nerfwatch.sampling.progress import RunProgress, say
 from nerfwatch.sampling.sampler import Sampler
 
 _OUTAGE = 8  # Samples of one arm lost or rejected in a row.
-_WAITING = "Waiting for the calls in flight, which are paid for."
+_WAITING = "Stopping. Waiting for the calls that are already sent, since they are paid for."
 
 
 class Runner:
@@ -137,7 +137,7 @@ class Runner:
             await asyncio.wait(workers)
         except asyncio.CancelledError:
             self._brake.halt()
-            say(f"{_WAITING} Ctrl-C again drops them.")
+            say(f"{_WAITING} Press Ctrl-C again to drop them.")
             await asyncio.wait(workers)
             raise
         finally:
@@ -151,12 +151,15 @@ class Runner:
         if self._expect_failures:
             return
         arm, rejected = sample.arm, sample.outcome is Outcome.REJECTED
-        self._lost[arm] = self._lost[arm] + 1 if rejected or not sample.answered else 0
+        if sample.answered and not rejected:
+            self._lost[arm] = 0
+            return
+        self._lost[arm] += 1
         if self._lost[arm] < _OUTAGE:
             return
         fate = "were paid for and rejected" if rejected else "failed"
         what = f"{_OUTAGE} calls in a row to {arm} {fate} ({sample.reason})."
         if not rejected and sample.failures[-1] is Failure.BAD_REQUEST:
-            advice = "The server's words are above. Check the arm's settings."
+            advice = "Check the model's settings against the server's message above."
             raise RunStopped(f"{what} {advice}", Cause.OUTAGE)
         self._brake.stop(Cause.OUTAGE, what)

@@ -72,9 +72,11 @@ class Sampler:
         purchase = await self._buy(call, self.job.asked_as(call), self.job.chat(call))
         if purchase is None:
             return None
-        sample: Sample | None = self._as_bought(call, purchase)
-        if sample and isinstance(purchase.result, Reply):
-            sample = await self._graded(call, sample, purchase.result)
+        bought = self._as_bought(call, purchase)
+        if isinstance(purchase.result, Reply):
+            sample = await self._graded(call, bought, purchase.result)
+        else:
+            sample = bought
         if sample:
             self.writer.append("sample", sample.line())
             self.recorded[call.slot] = sample
@@ -103,8 +105,10 @@ class Sampler:
             self._failed[call.slot] = list(filter(_outlasts_a_resume, purchase.failures))
         if isinstance(reply := purchase.result, CallFailed):
             return purchase
-        labels = {name: text for name in _LABELS if (text := getattr(reply, name))}
-        labels = {name: self.scrub(text)[:_LONGEST_LABEL] for name, text in labels.items()}
+        labels: dict[str, Any] = {}
+        for name in _LABELS:
+            if text := getattr(reply, name):
+                labels[name] = self.scrub(text)[:_LONGEST_LABEL]
         reply = replace(reply, **labels)
         purchase = replace(purchase, result=reply, time=timestamp(self.clock()))
         # Only the stored text is scrubbed: a stand-in key may also be a word of a right answer.

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Self
 
 from nerfwatch.files import content_hash
-from nerfwatch.grading import CHECKS, Check, Grade, combined, final_text, grade, grader_named
+from nerfwatch.grading import CHECKS, Check, Grade, Marks, combined, final_text, grade, grader_named
 from nerfwatch.questions import Question, keys_hash
 from nerfwatch.records import Limits, Outcome, Reply, Sample, Score
 from nerfwatch.sampling.checking import Marked
@@ -63,12 +63,11 @@ class Marker:
         marked: Marked = [(c, {None: float(g.correct)}) for c, g in zip(ours, grades, strict=True)]
         marked += others or []
         sample = sample.but(outcome=Outcome.OK, logprobs=self._logprobs(question, reply))
-        if question.grader == CHECKS or not grades:
-            marks = (
-                combined(marked, question.threshold) if question.grader == CHECKS else marked[0][1]
-            )
-            scores = tuple(Score(mark, metric) for metric, mark in marks.items())
-            return sample.but(scores=scores, answer=None)
+        if question.grader == CHECKS:
+            return _scored(sample, combined(marked, question.threshold))
+        if not grades:
+            ((_, marks),) = marked
+            return _scored(sample, marks)
         (result,) = grades
         answer = self._hidden(f"{_first_id(question)}\n{result.answer}")
         if not grader_named(question.grader).scored:
@@ -89,6 +88,11 @@ class Marker:
 
     def _hidden(self, text: str) -> str:
         return hmac.digest(self._key, text.encode(errors="replace"), hashlib.sha256).hex()[:12]
+
+
+def _scored(sample: Sample, marks: Marks) -> Sample:
+    scores = tuple(Score(mark, metric) for metric, mark in marks.items())
+    return sample.but(scores=scores, answer=None)
 
 
 def _grade(check: Check, question: Question, reply: Reply) -> Grade:

@@ -50,14 +50,12 @@ class Access:
             url = self._provider.endpoint()
             parsed = httpx2.URL(url)
         except Unset as unset:
-            raise NerfwatchError(
-                f"{self._model} needs {unset} to find its endpoint. Set it."
-            ) from None
+            raise NerfwatchError(f"{self._model} has no address to call. Set {unset}.") from None
         except httpx2.InvalidURL:
             parsed = httpx2.URL()
         if parsed.scheme not in ("http", "https") or not parsed.host or (parsed.port or 0) >= 2**16:
             raise NerfwatchError(
-                f"{self._model}: the endpoint is not a URL. Start it with https:// or http://."
+                f"{self._model}: its address is not a URL. Start it with https:// or http://."
             )
         return url
 
@@ -67,7 +65,7 @@ class Access:
             self._signer = self._sign_in()
             return {}
         if not (key := os.environ.get(name, "").strip()):
-            raise NerfwatchError(f"{self._model} takes its key from {name}. Set it.", Cause.KEY)
+            raise NerfwatchError(f"{self._model} needs a key. Set {name}.", Cause.KEY)
         return dict.fromkeys(service.key_headers, key) or {"authorization": f"Bearer {key}"}
 
     def _sign_in(self) -> Signer | None:

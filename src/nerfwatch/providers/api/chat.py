@@ -1,6 +1,7 @@
 """OpenAI's chat completions, which most other services and local servers speak too."""
 
 import json
+import math
 import re
 from dataclasses import replace
 
@@ -83,7 +84,8 @@ class ChatWire(Wire):
             finish = "stop"
         stop = stop_reason(_STOPS, finish, calls)
         details = usage.get("prompt_tokens_details") or {}
-        ticks, reply_id = number(usage.get("cost_in_usd_ticks")), label(whole.get("id"))
+        ticks = number(usage.get("cost_in_usd_ticks"), below=math.inf)
+        reply_id = label(whole.get("id"))
         return Reply(
             _text(message.get("refusal")) or _without_thought(text),
             "refusal" if message.get("refusal") else stop,

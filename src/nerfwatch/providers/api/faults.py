@@ -18,17 +18,20 @@ from nerfwatch.providers.provider import CallFailed, Chat, http_failure
 from nerfwatch.records import Failure, Reply, Usage
 
 LARGER_CONTEXT = (
-    "A server of your own can have a larger context: --ctx-size for llama.cpp, "
-    "--max-model-len for vLLM, OLLAMA_CONTEXT_LENGTH for Ollama."
+    "On a server of your own, raise the context with --ctx-size for llama.cpp, "
+    "--max-model-len for vLLM or OLLAMA_CONTEXT_LENGTH for Ollama."
 )
-_MOVED = (Cause.NO_SUCH_MODEL, "was sent elsewhere. Set the endpoint to its new address")
+_MOVED = (Cause.NO_SUCH_MODEL, "has moved: the server redirects. Give its new address")
 _FATAL = dict.fromkeys(range(300, 400), _MOVED) | {
     401: (Cause.KEY, "did not accept the API key. Check the key"),
     402: (Cause.CREDIT, "has no credit or quota left. Add credit to the account"),
     403: (Cause.ACCESS, "denied access. Check that the key may use this model"),
     404: (Cause.NO_SUCH_MODEL, "was not found. Check the model's name and the endpoint"),
 }
-_SPENT_FOR_TODAY = (Cause.CREDIT, "has used up its quota for the day. Wait for it, or raise it")
+_SPENT_FOR_TODAY = (
+    Cause.CREDIT,
+    "has used up today's quota. Wait for it to reset, or raise it",
+)
 # The status that these errors mean, whichever one they come with.
 _IN_OTHER_WORDS = {
     429: re.compile(r"in_flight_budget_exhausted|openrouter_in_flight_budget"),
@@ -119,7 +122,7 @@ class Fault:
         daily = _SPENT_FOR_TODAY if status == 429 and _DAILY_QUOTA.search(words) else None
         if fatal := _FATAL.get(status, daily):
             cause, advice = fatal
-            said = f"HTTP {self.status or status}: {detail}"
+            said = f"The server said (HTTP {self.status or status}): {detail}"
             raise RunStopped(f"{arm.model} {advice}, then run this again. {said}", cause)
         if status in (400, 413, 422) and _TOO_LONG.search(words):
             advice = (

@@ -31,6 +31,7 @@ from nerfwatch.records import Failure, Reply
 _CONNECT_SECONDS = 30
 _IDLE_SECONDS = 4  # Under the 5 after which llama.cpp and uvicorn close a connection.
 _LARGEST_EVENT = 2**26  # The last event of a Responses stream repeats the whole reply.
+_WORDS_IN_ANY_CONTEXT = 1000
 _REQUEST_IDS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 _UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
@@ -94,11 +95,12 @@ class ApiModel:
                 fault = await self._receive(response, exchange)
             reply = self._meaning(fault, using, chat) if fault else self._read(exchange, chat)
         except _NEVER_SENT as error:
-            raise CallFailed(Failure.NO_CONNECTION, billed=False, detail=str(error)) from None
+            detail = f"Check the server's address, and that it is running ({error})."
+            raise CallFailed(Failure.NO_CONNECTION, billed=False, detail=detail) from None
         except httpx2.HTTPError as error:  # Its own words may quote what the server sent.
             raise broken(f"The connection failed ({type(error).__name__}).") from None
         except _UNREADABLE:
-            raise broken("It holds no answer that can be read.") from None
+            raise broken("The server sent something that is not a reply.") from None
         request_id = next(filter(None, map(response.headers.get, _REQUEST_IDS)), None)
         return replace(reply, context=self._context, request_id=request_id)
 
@@ -138,23 +140,25 @@ class ApiModel:
 
     def _meaning(self, fault: Fault, using: set[str], chat: Chat) -> Reply:
         """A refusal is a reply. Any other fault is raised."""
-        for name in filter(using.__contains__, _REFUSED):
-            settled = self._answered and name not in self._dropped
-            if fault.is_about_request and not settled and _REFUSED[name].search(fault.words):
+        for name, refusal in _REFUSED.items():
+            has_worked = self._answered and name not in self._dropped
+            if name not in using or has_worked:
+                continue
+            if fault.is_about_request and refusal.search(fault.words):
                 self._dropped.add(name)
-                detail = f"Going on with no {name}."
                 raise CallFailed(
                     Failure.SERVER_ERROR,
                     f"{name} refused",
                     billed=False,
                     retry_after=0,
-                    detail=detail,
+                    detail=f"The calls go on with no {name}.",
                 )
         return fault.meaning(self._arm, chat, self._scrub)
 
     def _read(self, exchange: _Exchange, chat: Chat) -> Reply:
         reply = with_own_names(self._wire.read(exchange.whole), chat)
-        self._answered, self._counted = True, self._counted or reply.usage is not None
+        self._answered = True
+        self._counted |= reply.usage is not None
         if not self._counted and reply.stop_reason != "refusal":
             self._dropped.add("streaming")  # Some servers count tokens only in a whole reply.
         self._check_context(reply, chat)
@@ -176,7 +180,7 @@ class ApiModel:
         if not (usage := reply.usage):
             return
         if self._provider.service.vendor == "ollama" and _was_shortened(chat, usage.input_tokens):
-            detail = f"Ollama read only {usage.input_tokens:,} tokens of it. {LARGER_CONTEXT}"
+            detail = f"Ollama read only {usage.input_tokens:,} of its tokens. {LARGER_CONTEXT}"
             raise CallFailed(Failure.PROMPT_TOO_LONG, billed=True, detail=detail)
         early = reply.stop_reason == "max_tokens" and usage.output_tokens < self._arm.max_tokens
         if early and self._provider.is_local and not self._told_of_context:
@@ -184,7 +188,7 @@ class ApiModel:
             print(
                 f"{self._arm.model} filled its context of about "
                 f"{usage.input_tokens + usage.output_tokens:,} tokens, so a reply was cut off and "
-                f"fails. {LARGER_CONTEXT}",
+                f"counts as wrong. {LARGER_CONTEXT}",
                 file=sys.stderr,
             )
 
@@ -217,6 +221,10 @@ async def _events(response: httpx2.Response) -> AsyncGenerator[Any, None]:
             yield json.loads(event.data)
         if event.event in ("message_stop", "response.completed", "response.incomplete"):
             break
+    # llama.cpp offers to keep the connection, and closes it just after a stream. A call that was
+    # sent on it in between would be lost. Left unread, it is closed on our side too.
+    if response.headers.get("server") == "llama.cpp":
+        return
     with suppress(TimeoutError, httpx2.HTTPError):
         async with asyncio.timeout(1):
             async for _ in events:
@@ -226,5 +234,7 @@ async def _events(response: httpx2.Response) -> AsyncGenerator[Any, None]:
 def _was_shortened(chat: Chat, tokens: int) -> bool:
     """Ollama cuts a prompt to its context or half of it, and only the count shows that."""
     fills_context = any(abs(tokens - 2**power) <= 4 for power in range(11, 21))
-    # A word is at least one token.
-    return fills_context or 1000 < tokens < sum(len(text.split()) for _, text in chat)
+    words = sum(len(text.split()) for _, text in chat)  # A word is at least one token.
+    if any(role == "assistant" for role, _ in chat):  # It drops whole turns, and few may be left.
+        return fills_context or words > max(tokens, _WORDS_IN_ANY_CONTEXT)
+    return fills_context or words > tokens > _WORDS_IN_ANY_CONTEXT

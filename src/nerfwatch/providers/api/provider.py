@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 from ipaddress import ip_address
 from urllib.parse import urlsplit
@@ -13,16 +12,20 @@ from nerfwatch.errors import NerfwatchError
 from nerfwatch.providers.api import services
 from nerfwatch.providers.api.services import SERVICES, Service, Unset, first_set, value_of
 from nerfwatch.providers.api.wire import Json, Wire, merged
-from nerfwatch.providers.arm import DEFAULT_MAX_TOKENS, Arm, Effort
+from nerfwatch.providers.arm import Arm, Effort
+from nerfwatch.providers.prices import context_window
 from nerfwatch.providers.provider import Chat, Connection, Provider, endpoint_hash
 from nerfwatch.providers.secrets import HEADER_LISTS, header_variables, url_secrets
-from nerfwatch.records import Usage
+from nerfwatch.records import tools_in
 
 ANY_QUESTION: Chat = [("user", "?")]
 _ANY_SERVICE_URL = "INSPECT_EVAL_MODEL_BASE_URL"
 # A keyless server on this network that offers one of these is a gateway to a paid model.
 _NEVER_FREE = re.compile(r"claude|gemini|grok|gpt-\d|(^|/)o\d", re.IGNORECASE)
 _PRICE_LISTS = {"grok": "x-ai", "xai": "x-ai", "moonshot": "moonshotai"}
+_GROK = re.compile(r"grok-[\w.-]+", re.IGNORECASE)
+_GROK_THAT_NEVER_REASONS = re.compile(r"non-reasoning|grok-[23](?!-mini)\b")
+_LARGEST_GROK_CONTEXT = 2_000_000
 # These decide what is asked or how much one request can buy, so extra_body cannot set them.
 _OURS = re.compile(
     r"models?|messages|input|contents|n|best_of|candidate_?count|background|n_predict"
@@ -82,9 +85,9 @@ class ApiProvider(Provider):
         return not off and (arm.effort is not None or self._model != "deepseek-chat")
 
     def _is_sent(self, name: str, value: object) -> bool:
-        bodies = (self.arm.model_copy(update={name: each}) for each in (value, None))
-        with_it, without = (self.body(ANY_QUESTION, arm) for arm in bodies)
-        return with_it != without
+        with_it = self.arm.model_copy(update={name: value})
+        without = self.arm.model_copy(update={name: None})
+        return self.body(ANY_QUESTION, with_it) != self.body(ANY_QUESTION, without)
 
     def _check_settings(self) -> None:
         arm, efforts = self.arm, self.wire.efforts
@@ -95,8 +98,8 @@ class ApiProvider(Provider):
         tables = [arm.extra_body, *(table for table in inner if isinstance(table, dict))]
         if taken := [key for table in tables for key in table if _OURS.fullmatch(key)]:
             raise NerfwatchError(
-                f"{arm.model}: extra_body cannot set {taken[0]}, which nerfwatch holds so that "
-                "the spend cap does. Remove it; the token limit is the setting max_tokens."
+                f"{arm.model}: extra_body cannot set {taken[0]}, because the spend cap depends "
+                "on it. Remove it. To change the token limit, use the setting max_tokens."
             )
         for name in ("temperature", "top_p", "effort", "response_format"):
             if (value := getattr(arm, name)) is not None and not self._is_sent(name, value):
@@ -156,17 +159,22 @@ class ApiProvider(Provider):
         return self.arm.provider == "openai-api" and not self.key_name() and _is_near(self._host())
 
     def is_free(self) -> bool:
-        if not self.is_local or self.service.self_hosted:
-            return self.is_local
+        if not self.is_local:
+            return False
+        if self.service.self_hosted:
+            return True
         has_secret = header_variables(self.arm) or url_secrets(self.endpoint())
         return not (has_secret or _NEVER_FREE.search(self._model))
 
-    def most_tokens(self, chat: Chat) -> Usage:
-        most = super().most_tokens(chat)
-        # xAI's limit leaves out reasoning, which nothing bounds. This is room for a long thought.
-        from_xai = self.vendor_and_model()[0] == "x-ai" or self._model.startswith("x-ai/")
-        thinks = from_xai and self.arm.effort != "none"
-        return replace(most, output_tokens=most.output_tokens + DEFAULT_MAX_TOKENS * thinks)
+    def longest_reply(self, chat: Chat = ()) -> int:
+        """xAI's token limit leaves out reasoning and tool calls. Only the context bounds those."""
+        grok = _GROK.search(self._model)
+        if not grok and self.service.vendor != "xai":
+            return self.arm.max_tokens
+        plain = self.arm.effort == "none" or _GROK_THAT_NEVER_REASONS.search(self._model)
+        if plain and not tools_in(chat):
+            return self.arm.max_tokens
+        return context_window("x-ai", grok[0] if grok else self._model) or _LARGEST_GROK_CONTEXT
 
     def most_at_once(self) -> int | None:
         if self.service.vendor != "ollama" or self._host() == "ollama.com":
@@ -180,7 +188,8 @@ class ApiProvider(Provider):
     def key_variable(self) -> str | None:
         if self.key_name() or self.is_local or self.service.signer:
             return self.key_name()
-        return min(self.service.keys, key=lambda name: not name.endswith("_API_KEY"))
+        usual = [name for name in self.service.keys if name.endswith("_API_KEY")]
+        return (usual or self.service.keys)[0]
 
     def variables(self) -> list[str]:
         service = self.service
@@ -192,7 +201,8 @@ class ApiProvider(Provider):
 
 def joined(url: str, more: str) -> str:
     """`url` with more path and query. Where both give a parameter, the user's own stands."""
-    (start, _, query), (path, _, added) = url.partition("?"), more.partition("?")
+    start, _, query = url.partition("?")
+    path, _, added = more.partition("?")
     if added and f"{added.partition('=')[0]}=" not in query:
         query = f"{query}&{added}".lstrip("&")
     return start.rstrip("/") + path + (query and f"?{query}")

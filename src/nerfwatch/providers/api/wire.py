@@ -70,9 +70,12 @@ def given(**fields: Any) -> Json:
 
 
 def merged(body: Json, more: Mapping[str, Any]) -> Json:
-    both = {key for key, value in more.items() if isinstance(value, dict) and key in body}
-    inner = {key: merged(body[key], more[key]) for key in both if isinstance(body[key], dict)}
-    return body | dict(more) | inner
+    """`body` with the values in `more`. A table that both have is merged in turn."""
+    result = dict(body)
+    for key, value in more.items():
+        both_tables = isinstance(value, dict) and isinstance(body.get(key), dict)
+        result[key] = merged(body[key], value) if both_tables else value
+    return result
 
 
 def broken(detail: str) -> CallFailed:
@@ -84,10 +87,10 @@ def stop_reason(known: Mapping[str, str], said: object, calls: Sized = ()) -> st
     if calls and said in ("tool_calls", "tool_use", "function_call"):
         return "stop"
     if said is None:
-        raise broken("It ended before the model had finished.")
+        raise broken("The reply ended before the model had finished.")
     if said not in known:
         word = re.sub(r"\W", "", str(said))[:40]
-        raise broken(f'It ended with the reason "{word}".')
+        raise broken(f'The server ended the reply early, with the reason "{word}".')
     return known[str(said)]
 
 
@@ -95,9 +98,9 @@ def label(value: object) -> str | None:
     return value if isinstance(value, str) and value else None
 
 
-def number(value: object) -> float | None:
+def number(value: object, below: float = 2**31) -> float | None:
     """A count or an amount. Servers send null, text and -1 for one that they do not know."""
-    return value if isinstance(value, int | float) and 0 <= value < 2**31 else None
+    return value if isinstance(value, int | float) and 0 <= value < below else None
 
 
 def counted(text: str, **counts: object) -> Usage | None:

@@ -34,7 +34,7 @@ def access_for(arm: Arm, binary: Binary) -> Access:
     if arm.route == "api-key":
         name = arm.api_key_env or KEY
         if not (key := os.environ.get(name, "").strip()):
-            raise NerfwatchError(f"{arm.model} takes its key from {name}. Set it.")
+            raise NerfwatchError(f"{arm.model} needs a key. Set {name}.", Cause.KEY)
         return Access("api-key", isolation.own_folder("key"), {KEY: key}, f"Check {name}")
     if arm.api_key_env:
         raise NerfwatchError(
@@ -46,8 +46,8 @@ def access_for(arm: Arm, binary: Binary) -> Access:
         return Access("subscription", isolation.own_folder("token"), {TOKEN: token}, renewal)
     if not _logged_in(binary):
         raise NerfwatchError(
-            f"{arm.model} needs a login of nerfwatch's own. Run `nerfwatch claude login`, or set "
-            f'{TOKEN}. An API key is used only by an arm with route = "api-key".',
+            f"{arm.model} needs its own Claude login. Run `nerfwatch claude login`, or set "
+            f'{TOKEN}. To pay with an API key instead, set route = "api-key".',
             Cause.LOGIN,
         )
     return Access("subscription", isolation.own_folder("login"), {}, "Run `nerfwatch claude login`")

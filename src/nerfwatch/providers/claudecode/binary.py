@@ -45,7 +45,7 @@ def find(version: str | None) -> Binary:
     newest = max(found, key=lambda binary: _order(binary.version))
     if version and newest.version != version:
         raise NerfwatchError(
-            f"Claude Code is at {newest.version}, but this arm is pinned to {version}. "
+            f"Claude Code is at {newest.version}, but the model is pinned to {version}. "
             f"{remedy}: it adds a private copy and leaves your own as it is.",
             Cause.INSTALL,
         )

@@ -5,9 +5,8 @@ import re
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import get_args
 
-from nerfwatch.errors import NerfwatchError, RunStopped
+from nerfwatch.errors import Cause, NerfwatchError, RunStopped
 from nerfwatch.files import content_hash
 from nerfwatch.providers.arm import Arm, Effort
 from nerfwatch.providers.claudecode.access import access_for
@@ -20,9 +19,7 @@ from nerfwatch.providers.provider import CallFailed, Chat
 from nerfwatch.records import Failure, Reply
 from nerfwatch.records.chat import TOOL_USE, TOOLS
 
-EFFORTS: tuple[Effort, ...] = tuple(
-    each for each in get_args(Effort) if each not in ("none", "minimal")
-)
+EFFORTS: tuple[Effort, ...] = ("low", "medium", "high", "xhigh", "max")
 
 
 class ClaudeCode:
@@ -65,7 +62,7 @@ class ClaudeCode:
 
     async def ask(self, chat: Chat) -> Reply:
         if self._stop:
-            raise RunStopped(self._stop)
+            raise RunStopped(self._stop, Cause.METERS)
         self.check_chat(chat)
         question = next(text for role, text in chat if role == "user")
         if not question.strip():  # The CLI would send words of its own in its place.
@@ -106,7 +103,7 @@ def _prepare(arm: Arm) -> tuple[Command, Rehearsal]:
     endpoint = network.get("ANTHROPIC_BASE_URL")
     if endpoint and not endpoint.lower().startswith(("http://", "https://")):
         raise NerfwatchError(
-            f"{arm.model}: the endpoint is not a URL. Start base_url or ANTHROPIC_BASE_URL with "
+            f"{arm.model}: its address is not a URL. Start base_url or ANTHROPIC_BASE_URL with "
             "https://."
         )
     access = access_for(arm, binary)

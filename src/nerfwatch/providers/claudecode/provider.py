@@ -64,7 +64,7 @@ class ClaudeCodeProvider(Provider):
 
     def pin_in_words(self) -> str:
         version = self.arm.cli_version
-        return f"{self.arm.model} is held to Claude Code {version}, on the route {self.route}."
+        return f"{self.arm.model} must keep to Claude Code {version}, with route = {self.route}."
 
     def held_back(self, meters: Mapping[str, Meter], limits: Limits, now: datetime) -> str | None:
         for key, name, limit in (
@@ -75,8 +75,8 @@ class ClaudeCodeProvider(Provider):
             if meter and meter.used > limit and meter.resets_at > now.timestamp():
                 resets = datetime.fromtimestamp(meter.resets_at, UTC)
                 return (
-                    f"Held back: the plan's {name} meter is at {meter.used:g}%, over the limit of "
-                    f"{limit:g}%, until {resets:%Y-%m-%d %H:%M} UTC."
+                    f"The run stopped, because the plan's {name} meter is at {meter.used:g}% "
+                    f"and the limit is {limit:g}%. It resets on {resets:%Y-%m-%d %H:%M} UTC."
                 )
         return None
 
