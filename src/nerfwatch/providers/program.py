@@ -98,6 +98,7 @@ class Command:
             raise CallFailed(
                 Failure.PROGRAM_FAILED, f"exit status {process.returncode}", billed=True
             )
+        _place(self._arm).check()
         result: dict[str, object] = {"text": out.decode(errors="replace")}
         if counts := _USAGE_LINE.search(err):
             result |= {"input_tokens": int(counts[1]), "output_tokens": int(counts[2])}
@@ -131,7 +132,9 @@ class Function:
     async def ask(self, chat: Chat) -> Reply:
         worker = self._idle.pop() if self._idle else await self._worker()
         try:
-            return reply_of(await self._wait(worker, worker.call, *arguments_of(chat)))
+            result = await self._wait(worker, worker.call, *arguments_of(chat))
+            _place(self._arm).check()
+            return reply_of(result)
         except Raised as error:
             raise failure_of(error) from None
         finally:
@@ -223,7 +226,7 @@ def harness_of(arm: Arm, named: list[str]) -> Mapping[str, object]:
             inside = (file.relative_to(folder / match) for file in (folder / match).rglob("*"))
             files |= {match, *(match / file for file in inside)}
     contents = {
-        file.as_posix(): text_hash((folder / file).read_bytes())
+        file.as_posix(): text_hash(_place(arm).read(folder / file))
         for file in files
         if os.path.isfile(folder / file) and "__pycache__" not in file.parts  # noqa: PTH113
     }

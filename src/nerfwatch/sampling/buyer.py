@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from nerfwatch.errors import Cause, NerfwatchError, RunStopped
 from nerfwatch.ledger import RunWriter, read_run
+from nerfwatch.programs.place import WrongVersion
 from nerfwatch.providers import CallFailed, Chat, Connection
 from nerfwatch.records import JUDGE, Failure, Reply, Slot
 from nerfwatch.sampling.brake import Brake
@@ -131,8 +132,9 @@ class Buyer:
                 billed = line.tariff.bill(result) or reserve
             elif not result.billed:
                 billed = Amount()
-        except NerfwatchError:  # It was not sent, or was turned down unread.
-            billed = Amount()
+        except NerfwatchError as error:
+            if not isinstance(error, WrongVersion):  # Any other comes before the model has run.
+                billed = Amount()
             raise
         finally:
             self._unbilled -= booked

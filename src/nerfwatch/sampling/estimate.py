@@ -80,9 +80,9 @@ class Estimate:
 
     def likely(self) -> str:
         """What follows "should cost"."""
-        if not self.guessed:
-            return f"about {self.in_words(self.expected)}"
         low, high = self.in_words(self.low), self.in_words(self.high)
+        if low == high:
+            return f"about {low}"
         return f"between {low} and {high} (a guess, as the length of the replies is not yet known)"
 
     def in_words(self, amount: Amount) -> str:

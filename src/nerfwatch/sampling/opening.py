@@ -19,7 +19,7 @@ from nerfwatch.sampling.job import Call, Clock, Job
 from nerfwatch.sampling.resuming import grades_stand, take_over, unfinished
 from nerfwatch.sampling.runner import Runner
 from nerfwatch.sampling.sampler import Sampler
-from nerfwatch.sampling.scoring import Marker
+from nerfwatch.sampling.scoring import FirstReleaseMarker, Marker
 
 # Prompts may be private, and a URL or an extra may hold a key, so these are published as hashes.
 _PRIVATE_SETTINGS = (
@@ -56,9 +56,9 @@ def open_run(ledger: Ledger, kind: str, job: Job, plan: Plan, clock: Clock) -> I
         runs = ledger.runs()
         begun = unfinished(runs, kind, job, plan, header, clock())
         if begun and grades_stand(begun, runs, header):
-            marker, writer = _marker(job, header, [begun]), RunWriter(ledger, begun.id)
+            marker, writer = _marker(job, header, [begun], runs), RunWriter(ledger, begun.id)
         else:
-            marker = _marker(job, header, watch_runs(runs))
+            marker = _marker(job, header, watch_runs(runs), runs)
             header["answer_key"] = marker.name
             if begun:
                 writer = take_over(ledger, begun, clock(), header)
@@ -84,13 +84,13 @@ def _close(loop: asyncio.Runner, connection: Connection) -> None:
     loop.run(connection.close())
 
 
-def _marker(job: Job, header: Record, beside: Sequence[Run]) -> Marker:
+def _marker(job: Job, header: Record, beside: Sequence[Run], runs: Sequence[Run]) -> Marker:
     """One whose hashes compare with those of the runs `beside` the new samples."""
     if job.answer_key:
         return Marker(job.answer_key)
     alike = (run.header for run in beside if run.header.questions == header["questions"])
     if any(earlier.answer_key is None for earlier in alike):
-        return Marker.of_first_release(job.questions)
+        return FirstReleaseMarker(job.questions, runs)
     return Marker.of(job.questions)
 
 

@@ -11,7 +11,7 @@ from nerfwatch.questions import Question, questions_hash
 from nerfwatch.records import Outcome, Record, Sample, Score, Slot
 from nerfwatch.sampling.checking import graders_of, hearings, own_marks
 from nerfwatch.sampling.job import asked_hash, by_id
-from nerfwatch.sampling.scoring import Marker
+from nerfwatch.sampling.scoring import FirstReleaseMarker, Marker
 
 _GRADE = (*Slot._fields, "outcome", "correct", "scores", "answer")
 
@@ -21,7 +21,9 @@ def regrade(
 ) -> int:
     """Grade the replies of `runs` by `questions`. Gives how many grades differ from the first."""
     named = by_id(questions)
-    keyed, first = Marker.of(questions), Marker.of_first_release(questions)
+    keyed = first = Marker.of(questions)
+    if not all(run.header.answer_key for run in runs):
+        first = FirstReleaseMarker(questions, ledger.runs())
     grades, changed = [], 0
     with closing(OwnGraders()) as own:
         for run in runs:

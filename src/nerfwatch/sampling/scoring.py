@@ -3,14 +3,18 @@
 import hashlib
 import hmac
 import math
+import re
 from collections.abc import Sequence
 from typing import Self
 
 from nerfwatch.files import content_hash
 from nerfwatch.grading import CHECKS, Check, Grade, Marks, combined, final_text, grade, grader_named
+from nerfwatch.ledger import Run
 from nerfwatch.questions import Question, keys_hash
 from nerfwatch.records import Limits, Outcome, Reply, Sample, Score
 from nerfwatch.sampling.checking import Marked
+
+_ANSWER = re.compile(rb'"answer":"(\w+)"')
 
 
 def ungraded(sample: Sample, reply: Reply, question: Question, limits: Limits) -> Sample | None:
@@ -35,10 +39,10 @@ def ungraded(sample: Sample, reply: Reply, question: Question, limits: Limits) -
 class Marker:
     """Grades replies, and hides them: a right answer in the clear would publish the key."""
 
-    def __init__(self, secret: object, *, named: bool = True) -> None:
-        self._key = content_hash(["answers", secret]).encode()
+    def __init__(self, secret: object) -> None:
+        self._key = _key(secret)
         # Published, so that hashes under different keys are never compared.
-        self.name = self._hidden("name") if named else None
+        self.name: str | None = self._hidden("name")
 
     @classmethod
     def of(cls, questions: Sequence[Question]) -> Self:
@@ -47,12 +51,7 @@ class Marker:
         Whoever lacks the answers cannot test a guess at one, and any machine that has them gets
         the same hashes, with no secret to carry or lose.
         """
-        return cls(["keys", sorted(keys_hash(question) for question in questions)])
-
-    @classmethod
-    def of_first_release(cls, questions: Sequence[Question]) -> Self:
-        """Keyed by the questions alone. It is for runs that must compare with that release's."""
-        return cls(sorted(content_hash([_first_id(q), q.prompt]) for q in questions), named=False)
+        return cls(_secret(questions))
 
     def marked(
         self, sample: Sample, question: Question, reply: Reply, others: Marked | None = None
@@ -69,7 +68,7 @@ class Marker:
             ((_, marks),) = marked
             return _scored(sample, marks)
         (result,) = grades
-        answer = self._hidden(f"{_first_id(question)}\n{result.answer}")
+        answer = self._hidden_answer(f"{_first_id(question)}\n{result.answer}")
         if not grader_named(question.grader).scored:
             from nerfwatch.stats.identity import wording_sketch
 
@@ -87,7 +86,43 @@ class Marker:
         } or None
 
     def _hidden(self, text: str) -> str:
-        return hmac.digest(self._key, text.encode(errors="replace"), hashlib.sha256).hex()[:12]
+        return _hashed(self._key, text)
+
+    def _hidden_answer(self, text: str) -> str:
+        return self._hidden(text)
+
+
+class FirstReleaseMarker(Marker):
+    """For runs that must compare with that release's, which keyed by the questions alone.
+
+    Whoever has the questions can test a guess under that key. So only an answer whose hash is
+    already in the ledger keeps it, and any other is hidden as it is today.
+    """
+
+    def __init__(self, questions: Sequence[Question], runs: Sequence[Run]) -> None:
+        super().__init__(_secret(questions))
+        self.name = None
+        self._weak_key = _key(sorted(content_hash([_first_id(q), q.prompt]) for q in questions))
+        self._published: set[bytes] = set()
+        for run in runs:
+            if run.header.answer_key is None:
+                self._published.update(_ANSWER.findall(run.path.read_bytes()))
+
+    def _hidden_answer(self, text: str) -> str:
+        weak = _hashed(self._weak_key, text)
+        return weak if weak.encode() in self._published else self._hidden(text)
+
+
+def _secret(questions: Sequence[Question]) -> object:
+    return ["keys", sorted(keys_hash(question) for question in questions)]
+
+
+def _key(secret: object) -> bytes:
+    return content_hash(["answers", secret]).encode()
+
+
+def _hashed(key: bytes, text: str) -> str:
+    return hmac.digest(key, text.encode(errors="replace"), hashlib.sha256).hex()[:12]
 
 
 def _scored(sample: Sample, marks: Marks) -> Sample:
