@@ -280,3 +280,65 @@ def test_of_several_candidates_the_first_screen_names_the_one_to_choose(cli):
     cli("report --from results.csv")
     shown = words(page("report.html"))
     assert "What to do Choose same" in shown and "same is the cheapest candidate" in shown
+
+
+def write_lines(path, rows):
+    Path(path).write_text("\n".join(map(json.dumps, rows)), "utf-8")
+
+
+def deepeval_log(path, good):
+    def case(i):
+        facts = {"name": "Facts", "score": 0.9 if good else 0.2, "reason": f"Read {i} in {path}."}
+        toxic = {"name": "Toxicity", "score": 0.1, "success": True, "reason": "It is polite."}
+        marks = [each | {"threshold": 0.5} for each in (facts | {"success": good}, toxic)]
+        texts = {"input": f"Why {i}?", "expectedOutput": f"As {i}.", "actualOutput": f"{path} {i}"}
+        return texts | {"name": f"test_case_{i}", "metricsData": marks}
+
+    Path(path).write_text(json.dumps({"testCases": [case(i) for i in range(20)]}), "utf-8")
+
+
+def test_a_deepeval_log_gives_each_metrics_score_and_reason(cli):
+    deepeval_log("old.json", good=True)
+    deepeval_log("new.json", good=False)
+    asked, old, new = private(cli, "--from old.json --from new.json")["test_case_7"]
+    assert asked.startswith("Worse") and "Prompt Why 7? Expected As 7." in asked
+    assert old.startswith("old Pass") and "Facts 90%" in old and "old.json 7" in old
+    assert new.startswith("new Fail") and "Facts 20%" in new and "Facts: Read 7 in new.json." in new
+
+
+def test_tool_calls_are_shown_beside_the_call_that_was_expected(cli, server):
+    tools = [{"type": "function", "function": {"name": "add", "parameters": {"type": "object"}}}]
+    write_lines(
+        "tools.jsonl",
+        (
+            {"id": f"q{i}", "question": f"What is {i} + {i}?", "tools": tools}
+            | {"answer": {"name": "add", "arguments": {"n": i}}}
+            for i in range(1, 11)
+        ),
+    )
+    server.script = lambda asked: Answer(
+        calls=[("add", {"n": -1 if asked.model == "bad" else asked.question})]
+    )
+    cli(f"compare {GOOD} {BAD} {TERMS} --questions tools.jsonl --grader tool-call --rule fixed")
+    asked, old, new = private(cli)["q7"]
+    assert "What is 7 + 7?" in asked and '"arguments": {"n": 7}' in asked
+    assert "Pass" in old and 'Tool call: add({"n": 7})' in old
+    assert "Fail" in new and 'Tool call: add({"n": -1})' in new and "read as" not in new
+
+
+def test_of_several_checks_each_has_its_score_and_the_judges_words(cli, server):
+    def checks(i):
+        facts = {"grader": "contains", "target": f"ANSWER: {2 * i}", "metric": "facts"}
+        return [facts, {"grader": "rubric-score", "target": "It is warm.", "metric": "tone"}]
+
+    rows = [
+        {"id": f"q{i}", "question": f"What is {i} + {i}?", "checks": checks(i)} for i in range(10)
+    ]
+    write_lines("checks.jsonl", rows)
+    judged = Answer("Warm enough.\nSCORE: 7")
+    server.script = lambda asked: judged if asked.model == "judge" else by_name(asked)
+    cli(f"compare {GOOD} {BAD} --questions checks.jsonl --price 0,0 {JUDGE} --rule fixed")
+    asked, old, new = private(cli)["q7"]
+    assert "facts: contains: ANSWER: 14" in asked and "tone: rubric-score: It is warm." in asked
+    assert old.startswith(f"{GOOD} Pass") and "facts 100%" in old and "Warm enough." in old
+    assert new.startswith(f"{BAD} Fail") and "facts 0%" in new and "tone 66.67%" in new

@@ -18,36 +18,45 @@ app = typer.Typer()
 
 @app.command()
 def demo(
-    watch: Annotated[bool, option("Watch a simulated model instead.", name="--watch")] = False,
-    verify: Annotated[bool, option("Tell the two apart by probes.", name="--verify")] = False,
-    folder: Annotated[Path, option("Where its files go.", "DIR", "--out")] = Path("nerfwatch-demo"),
+    watch: Annotated[
+        bool, option("Show a watch of four simulated models instead.", name="--watch")
+    ] = False,
+    verify: Annotated[
+        bool, option("Show verify on the same small model instead.", name="--verify")
+    ] = False,
+    folder: Annotated[Path, option("The folder for its files.", "DIR", "--out")] = Path(
+        "nerfwatch-demo"
+    ),
 ) -> None:
     """Compare a small open model with a quantised copy of itself. Needs no key."""
     if watch and verify:
         raise NerfwatchError("--watch and --verify are two demos. Give one of them.")
     if verify:
         _verify(folder / "verify")
-        return
-    if watch:
+    elif watch:
         _watch(folder)
-        return
-    from nerfwatch.demo.comparison import run_demo
+    else:
+        _compare(folder)
+
+
+def _compare(folder: Path) -> None:
+    from nerfwatch.demo.local_runs import run_compare_demo
     from nerfwatch.report.compare.page import compare_page
 
-    compared = run_demo(folder)
+    compared = run_compare_demo(folder)
     show_compared(compared)
     write_report(folder / REPORT, compare_page(compared))
-    show(f"The study is in {folder}. There, try: nerfwatch reproduce")
+    show(f"To read the replies: cd {folder}, then nerfwatch report --private")
 
 
 def _verify(folder: Path) -> None:
-    from nerfwatch.demo.verify import run_verify_demo
+    from nerfwatch.demo.local_runs import run_verify_demo
     from nerfwatch.report.verify.page import verify_page
 
     verified = run_verify_demo(folder)
     show_verified(verified, Output())
     write_report(folder / REPORT, verify_page(verified))
-    show(f"The run is in {folder}. There, try: nerfwatch reproduce")
+    show(f"To check the verdict again offline: cd {folder}, then nerfwatch reproduce")
 
 
 def _watch(folder: Path) -> None:

@@ -15,11 +15,14 @@ app = typer.Typer()
 
 @app.command()
 def runs() -> None:
-    """List the runs in the ledger."""
+    """List the runs made in this folder, with their cost and verdict."""
     from nerfwatch.ledger import standing
     from nerfwatch.records import StoredVerdict
 
     found = o.open_study().ledger.runs()
+    if not found:
+        show("Nothing has run in this folder yet.")
+        return
     kept = {run.id for kind in {run.kind for run in found} for run in standing(found, kind)}
     continued = {run.header.continues for run in found}
     rows = []
@@ -63,7 +66,7 @@ def reproduce() -> None:
 def deviation(
     what: Annotated[str, typer.Argument(help="What departed from the plan.")], reason: o.Reason
 ) -> None:
-    """Put a departure from the plan on record. Every report discloses it."""
+    """Record a departure from the study's plan. Every later report mentions it."""
     from nerfwatch.sampling import utc_now
     from nerfwatch.study import record_deviation
 
@@ -76,7 +79,7 @@ def withdraw(
     run: Annotated[str, typer.Argument(help='The run\'s id or number, or "last".')],
     reason: o.Reason,
 ) -> None:
-    """Take a pilot run, or a damaged one, out of the analysis. Every report discloses it."""
+    """Take a pilot or damaged run out of the analysis. Every later report mentions it."""
     from nerfwatch.sampling import utc_now
     from nerfwatch.study import withdraw
 
@@ -106,7 +109,7 @@ def export(
     out: Annotated[Path, typer.Argument(help="A .csv, .parquet or .eval file.")],
     sources: o.From = None,
 ) -> None:
-    """Write the watch's samples, or else the latest comparison's, for other tools."""
+    """Write the samples of the watch, or of the latest comparison, for other tools."""
     from nerfwatch.interchange import export, read_many
     from nerfwatch.jobs.watch import whole_history
     from nerfwatch.ledger import standing

@@ -20,19 +20,25 @@ app = typer.Typer()
 
 @app.command()
 def report(
-    out: Annotated[Path | None, option(f"Default {REPORT}.", "FILE.html")] = None,
+    out: Annotated[
+        Path | None, option(f"The file to write. Default {REPORT}.", "FILE.html")
+    ] = None,
     sources: o.From = None,
-    arm: Annotated[str | None, option("Report on a watch of this arm.", "ARM")] = None,
-    control: Annotated[str | None, option("The control arm, with --from.", "ARM")] = None,
-    baseline: Annotated[str | None, option("Report on a comparison with it.", "ARM")] = None,
-    candidate: Annotated[list[str] | None, option("Its candidate. Repeatable.", "ARM")] = None,
-    private: Annotated[bool, option("Add questions and replies.", name="--private")] = False,
+    arm: Annotated[str | None, option("Report on the watch of this model.", "MODEL")] = None,
+    control: Annotated[str | None, option("The control model, with --from.", "MODEL")] = None,
+    baseline: Annotated[
+        str | None, option("Report on a comparison with this baseline.", "MODEL")
+    ] = None,
+    candidate: Annotated[
+        list[str] | None, option("A candidate in it. Repeatable.", "MODEL")
+    ] = None,
+    private: Annotated[bool, option("Include questions and replies.", name="--private")] = False,
     publish: Annotated[
         bool,
-        option("Write the site in report/, and the README's block.", name="--publish"),
+        option("Also write a site in report/, and a summary in README.md.", name="--publish"),
     ] = False,
 ) -> None:
-    """Write the watch, or the latest comparison, as one HTML file."""
+    """Write an HTML report of the watch, or of the latest comparison or verification."""
     from nerfwatch.report import publish as published
     from nerfwatch.report.subject import Wanted, files_report, study_report
     from nerfwatch.report.wording import SIMULATED
@@ -41,7 +47,7 @@ def report(
     if out and out.suffix.lower() not in (".html", ".htm"):
         raise NerfwatchError(f"{out}: a report is HTML. End its name in .html.")
     if private and publish:
-        raise NerfwatchError("A private report is not for publishing. Give one of the two options.")
+        raise NerfwatchError("A private report is not for publishing. Drop --private or --publish.")
     study, wanted = o.open_study(), Wanted(arm, control, baseline, candidate or (), private)
     publication = None
     if sources:
@@ -52,7 +58,7 @@ def report(
         made = publication.report
     else:
         made = study_report(study, utc_now().date(), wanted)
-    show_prose(made.page.sentence, tone=made.page.tone)
+    show_prose(made.page.headline or made.page.sentence, tone=made.page.tone)
     if made.page.simulated:
         show_prose(SIMULATED)
     if made.guess:
@@ -66,7 +72,7 @@ def report(
         return
     write_file(out or Path(REPORT), publication.html)
     show(f"The report is in {out or REPORT}", *published.publish(study.root, publication))
-    show(f"Rewrote {published.FOLDER}/ and the block in {published.README}.")
+    show(f"Rewrote {published.FOLDER}/ and the summary in {published.README}.")
     if made.watch:
         show(f"The site begins at {published.FOLDER}/{published.INDEX}")
 

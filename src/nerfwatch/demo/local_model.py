@@ -64,12 +64,12 @@ class DemoModel:
 def _engine(name: str) -> "Engine":
     if name not in _BITS:
         known = ", ".join(f"demo/{model}" for model in _BITS)
-        raise NerfwatchError(f'unknown model "demo/{name}". Use one of: {known}.')
+        raise NerfwatchError(f'There is no model "demo/{name}". Use one of: {known}.')
     try:
         from nerfwatch.demo.local_engine import load_engine
     except ModuleNotFoundError as error:
         raise NerfwatchError(
-            f"the demo's model needs {error.name}, which is not installed. "
+            f"The demo's model needs {error.name}, which is not installed. "
             'In your clone, run `uv sync --extra demo` or `pip install ".[demo]"`.'
         ) from error
     return load_engine(name, _BITS[name])

@@ -54,7 +54,7 @@ def _download(filename: str) -> Path:
         return Path(hf_hub_download(REPOSITORY, filename, revision=REVISION))
     except Exception as error:  # The hub's client raises its own, its transport's and the OS's.
         raise NerfwatchError(
-            f"cannot download {REPOSITORY} ({type(error).__name__}). "
+            f"Cannot download {REPOSITORY} ({type(error).__name__}). "
             "Check that huggingface.co can be reached, and try again."
         ) from error
 

@@ -44,7 +44,14 @@ def rederived(runs: Sequence[Run]) -> Iterator[tuple[Run, StoredVerdict, str | N
                 yield run, stored, f"a damaged run was set aside. Without it: {today}."
             else:
                 raise NerfwatchError(
-                    f"Run {run.id} does not give its stored result. It was made by nerfwatch "
-                    f"{run.header.nerfwatch} and this is {__version__}: if those differ, try that "
-                    "version. Otherwise the result was altered."
+                    f"Run {run.id} does not give its stored result. {_advice(run)}"
                 )
+
+
+def _advice(run: Run) -> str:
+    if run.header.nerfwatch == __version__:
+        return "Its samples or its result were altered. Restore its file from git or a backup."
+    return (
+        f"Check it with nerfwatch {run.header.nerfwatch}, which made it. If that fails too, the "
+        "run was altered."
+    )

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Literal
 
 Move = Literal["worse", "moved", "better", "unscored", "same"]
@@ -51,7 +51,8 @@ class Entry:
 
     @property
     def changes_as_json(self) -> str:
-        return json.dumps(list(map(astuple, self.changes)), ensure_ascii=False)
+        rows = [[each.move, each.label, each.scores, each.drop] for each in self.changes]
+        return json.dumps(rows, ensure_ascii=False)
 
 
 @dataclass(frozen=True)
@@ -75,8 +76,11 @@ class Explorer:
     @property
     def family_starts(self) -> dict[int, int]:
         """The place of each family's worst question, where a link leads with scripts off."""
-        places = reversed(list(enumerate(self.entries)))
-        return {entry.family: place for place, entry in places if entry.family is not None}
+        starts: dict[int, int] = {}
+        for place, entry in enumerate(self.entries):
+            if entry.family is not None:
+                starts.setdefault(entry.family, place)
+        return starts
 
     def link(self, kind: str, name: str) -> str:
         """To the questions of a metric or a family. Empty if there is none of that name."""

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from nerfwatch.grading.checks import WHOLE
 from nerfwatch.jobs.transcripts import Answer, Tally, Transcript, Transcripts
 from nerfwatch.providers import scrubber
 from nerfwatch.records import ONLY_METRIC, Outcome
@@ -19,10 +20,10 @@ _GIST, _NOT_FLAGGED = 100, "Not flagged"
 _ROUNDING, _TIE = 1e-9, 0.5
 _OUTCOMES = {
     Outcome.UNPARSABLE: "The grader found no answer in this reply.",
-    Outcome.CUT_OFF: "It was cut off at the token limit.",
-    Outcome.OVER_LIMIT: "It broke a limit on cost or latency.",
-    Outcome.REFUSED: "It was a refusal.",
-    Outcome.REJECTED: "It was not one answer from the model that was asked.",
+    Outcome.CUT_OFF: "The reply was cut off at the token limit.",
+    Outcome.OVER_LIMIT: "The reply broke a limit on cost or latency.",
+    Outcome.REFUSED: "The model refused.",
+    Outcome.REJECTED: "The reply was not a single answer from the model that was asked.",
     Outcome.ERROR: "The call failed, or its reply could not be graded.",
 }
 
@@ -164,15 +165,18 @@ def _replies(answers: Sequence[Answer]) -> list[Reply]:
 
 
 def _when(answers: Sequence[Answer]) -> str:
-    times = f"{len(answers):,} times: " if answers[1:] else ""
-    counted, aside = (
-        ", ".join(dict.fromkeys(each.when for each in answers if each.counts == counts))
-        for counts in (True, False)
-    )
-    whens = "; ".join(filter(None, [counted, aside and f"{aside} (not in the verdict)"]))
+    parts = []
+    if counted := dict.fromkeys(each.when for each in answers if each.counts):
+        parts.append(", ".join(counted))
+    if aside := dict.fromkeys(each.when for each in answers if not each.counts):
+        parts.append(f"{', '.join(aside)} (not in the verdict)")
+    text = "; ".join(parts)
+    if len(answers) > 1:
+        text = f"{len(answers):,} times: {text}"
     sizes = {each.tokens for each in answers}
-    size = f" · {sizes.pop():,} tokens" if len(sizes) == 1 and None not in sizes else ""
-    return times + whens + size
+    if len(sizes) == 1 and None not in sizes:
+        text += f" · {sizes.pop():,} tokens"
+    return text
 
 
 def _grade(answer: Answer) -> tuple[str, str]:
@@ -185,11 +189,13 @@ def _grade(answer: Answer) -> tuple[str, str]:
         if scores[0] == _TIE:
             return "plain", "Tie with the baseline"
         return ("pass", "Preferred") if scores[0] > _TIE else ("fail", "Baseline preferred")
+    if WHOLE in answer.scores:  # Its checks have been weighed already.
+        scores = [answer.scores[WHOLE]]
     if all(score == 1 for score in scores):
         return "pass", "Pass"
     if not any(scores):
         return "fail", "Fail"
-    return "partial", "In part" if scores[1:] else f"Scored {_percent(scores[0])}"
+    return "partial", "Partly passed" if len(scores) > 1 else f"Scored {_percent(scores[0])}"
 
 
 def _percent(score: float) -> str:
@@ -198,22 +204,13 @@ def _percent(score: float) -> str:
 
 def _reply(answer: Answer) -> Reply:
     scores = answer.scores
-    marks = (
-        [f"{metric or ONLY_METRIC} {_percent(score)}" for metric, score in scores.items()]
-        if len(scores) > 1
-        else []
-    )
+    marks = [f"{metric or ONLY_METRIC} {_percent(score)}" for metric, score in scores.items()]
     why = [
-        " · ".join(marks),
+        " · ".join(marks) if len(marks) > 1 else "",
         _OUTCOMES.get(answer.outcome, ""),
         f"Reason: {answer.reason}." if answer.reason else "",
         f"The answer was read as: {answer.read}" if answer.read else "",
     ]
-    return Reply(
-        *_grade(answer),
-        "",
-        tuple(filter(None, why)),
-        answer.text,
-        tuple(answer.words),
-        answer.prompt,
-    )
+    style, grade = _grade(answer)
+    reasons = tuple(filter(None, why))
+    return Reply(style, grade, "", reasons, answer.text, tuple(answer.words), answer.prompt)

@@ -10,7 +10,6 @@ from nerfwatch.files import content_hash
 from nerfwatch.providers import scrubber
 from nerfwatch.report.chart import Box
 from nerfwatch.report.page import Page
-from nerfwatch.stats.interval import Interval
 from nerfwatch.tables import public_id
 
 _ROOT = r"(?:file://|(?<![\w:/\\<.…])(?:[A-Za-z]:|~|\\|\.\.?)?|(?<=\w/)|(?<=\w:)(?!//))[/\\]"
@@ -20,7 +19,8 @@ _FOLDERS = re.compile(rf"{_ROOT}{_WORD}[/\\](?:{_WORD}(?: {_WORD}){{0,2}}[/\\])*
 _URL = re.compile(r"\b(https?://)(?:[^\s/@]*@)?([^\s?]*)(?:\?\S*)?")
 _PROGRAM = re.compile(r"(command/|exec:\s*)(.*)", re.DOTALL)
 _SCRIPT = re.compile(r"[\w.-]+\.(?:py|[cm]?js|ts|sh|rb|jar|exe)(?![\w.])")
-_OUR_OWN = ("job", "tone", "style", "name", "move")  # Fields that are looked up, not shown.
+# Fields that are looked up and never shown, or that hold only a chart's thousands of numbers.
+_NOT_TEXT = ("job", "tone", "style", "name", "move", "stretches")
 
 
 def published(page: Page, arms: Iterable[str]) -> Page:
@@ -32,7 +32,7 @@ def hider(arms: Iterable[str]) -> Callable[[str], str]:
     """A function that makes a text about these arms safe to publish."""
     scrub, labels = scrubber(), _labels(arms)
     # Names that stay as they are match too, so that a shorter name is never found inside one.
-    names = re.compile("|".join(map(re.escape, sorted(labels, key=len)[::-1])) or "(?!)")
+    names = re.compile("|".join(map(re.escape, sorted(labels, key=len, reverse=True))) or "(?!)")
     return lambda text: _without_paths(scrub(names.sub(lambda found: labels[found[0]], text)))
 
 
@@ -76,7 +76,7 @@ def _rewritten(value: Any, rewrite: Callable[[str], str]) -> Any:
         return rewrite(value)
     if isinstance(value, list | tuple):
         return [_rewritten(each, rewrite) for each in value]
-    if not is_dataclass(value) or isinstance(value, (Box, Interval, type)):
+    if not is_dataclass(value) or isinstance(value, (Box, type)):
         return value
-    names = [field.name for field in fields(value) if field.name not in _OUR_OWN]
+    names = [field.name for field in fields(value) if field.name not in _NOT_TEXT]
     return replace(value, **{name: _rewritten(getattr(value, name), rewrite) for name in names})

@@ -25,7 +25,7 @@ def _marks(readme: bytes) -> list[re.Match[bytes]]:
     marks = list(re.finditer(rb"(?m)(?:^|(?<=\xef\xbb\xbf))(%b|%b)(?=\s*$)" % (BEGIN, END), readme))
     if marks and [mark[1] for mark in marks] != [BEGIN, END]:
         raise NerfwatchError(
-            f"{README} needs one line {BEGIN.decode()} and then one line {END.decode()}. "
-            "Restore them, or remove both."
+            f"{README} must have the line {BEGIN.decode()} once, and {END.decode()} once after it. "
+            "Put them back, or remove both."
         )
     return marks

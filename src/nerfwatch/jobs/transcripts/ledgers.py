@@ -40,7 +40,7 @@ def comparison_transcripts(study: Study, run: Run, runs: Sequence[Run]) -> Trans
     notes = list(found.notes)
     if not (paper.questions or paper.protected):
         notes.append(
-            "This comparison's expected answers were not kept. Any that show are from the "
+            "This comparison did not keep its expected answers. Those shown here are from the "
             "question file that nerfwatch.toml names, as it is today."
         )
     return replace(found, prompts=paper.prompts, notes=notes)
@@ -182,15 +182,15 @@ def _answer(taken: _Taken, question: Asked | None, stored_is_replaced: bool) -> 
 def _when(sample: Sample) -> str:
     if sample.round >= ASIDE:
         return "asked again" if sample.round >= DIAGNOSIS else "check of the stored baseline"
-    return f"{'stored ' * sample.stored}run {sample.round}"
+    return f"stored run {sample.round}" if sample.stored else f"run {sample.round}"
 
 
 def _misread(reply: Reply, question: Asked) -> str | None:
     """The wrong answer in `reply`. The ledger has only its hash, so it is read again."""
+    if reply.tool_calls:  # They are shown as they were read.
+        return None
     with suppress(NerfwatchError):
         if question.grader and not grader_named(question.grader).slow:
-            found = grade(
-                reply.text, question.target, question.grader, question.choices, reply.tool_calls
-            )
+            found = grade(reply.text, question.target, question.grader, question.choices)
             return None if found.correct else found.answer
     return None

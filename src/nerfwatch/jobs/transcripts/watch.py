@@ -32,19 +32,19 @@ def before_and_since(
     """`found` has one side: the replies of the runs `shown`. The tallies are of every run."""
     known = {transcript.item: transcript for transcript in found.questions}
     questions = []
-    for item, family, *tallies in _tallies(status, samples).iter_rows():
+    for item, family, *figures in _tallies(status, samples).iter_rows():
         transcript = known.get(public_id(item)) or Transcript(public_id(item), [[]], family)
-        sides: list[list[Answer]] = [[], []]
+        before: list[Answer] = []
+        since: list[Answer] = []
         for answer in sorted(transcript.sides[0], key=lambda answer: answer.run):
-            sides[not _is_before(answer.run, status)].append(answer)
-        questions.append(
-            replace(transcript, sides=sides, tallies=[Tally(*tallies[:2]), Tally(*tallies[2:])])
-        )
+            (before if _is_before(answer.run, status) else since).append(answer)
+        tallies = [Tally(*figures[:2]), Tally(*figures[2:])]
+        questions.append(replace(transcript, sides=[before, since], tallies=tallies))
     notes = list(found.notes)
     if len(shown) < len(status.days):
         notes.append(
             f"The scores are of all {len(status.days):,} runs. The replies are of {len(shown)}: "
-            f"{', '.join(map(str, shown))}. The others stay where they were stored."
+            f"{', '.join(map(str, shown))}. The other replies are left out for size."
         )
     turn = _turn(status) if isinstance(_turn(status), str) else f"day {_turn(status)}"
     return Transcripts([f"Before {turn}", f"From {turn}"], questions, found.prompts, notes)

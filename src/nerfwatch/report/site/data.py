@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, astuple
+from dataclasses import asdict
 from typing import Any
 
 from nerfwatch.interchange.export import FORMULA
@@ -14,34 +14,45 @@ from nerfwatch.report.wording import one_line
 from nerfwatch.stats.interval import Interval
 from nerfwatch.verdicts.watch import Day, day_number
 
-_ENDS = ("", "_low", "_high")
-_LEVELS = [name + end for name in ("accuracy", "length") for end in _ENDS]
-_COUNTS = ["log_evidence", "rejected", "errors", "spend"]
+_FIGURES = (
+    *("run", "samples", "accuracy", "accuracy_low", "accuracy_high"),
+    *("length", "length_low", "length_high", "log_evidence", "rejected", "errors", "spend"),
+)
 
 
-def daily_csv(models: Iterable[Model], simulated: bool, withdrawn: bool = False) -> str:
+def daily_rows(model: Model, simulated: bool) -> list[list[object]]:
+    """A row for each run, withdrawn or not. Its last cell is the run's state."""
+    name = re.sub(f"^{FORMULA}", r"'\1", one_line(model.name))
+    rows = []
+    for day, baseline, state in sorted(_days(model), key=lambda each: day_number(each[0].run)):
+        row: list[object] = [day.run, day.samples, *_ends(day.accuracy), *_ends(day.length)]
+        row += [day.log_evidence, day.rejected, day.errors, day.spend]
+        if simulated:
+            row.append("simulated")
+        rows.append([*row, name, baseline, state])
+    return rows
+
+
+def daily_csv(rows: Iterable[Iterable[object]], simulated: bool) -> str:
     out = io.StringIO()
-    table = csv.writer(out, lineterminator="\n")
-    source = {"source": "simulated"} if simulated else {}
-    table.writerow(["run", "samples", *_LEVELS, *_COUNTS, *source, "model", "baseline", "state"])
-    for model in models:
-        name = re.sub(f"^{FORMULA}", r"'\1", one_line(model.name))
-        for day, baseline, state in sorted(_days(model), key=lambda each: day_number(each[0].run)):
-            if withdrawn or state != "withdrawn":
-                levels = [end for each in (day.accuracy, day.length) for end in _ends(each)]
-                figures = [day.run, day.samples, *levels, *(getattr(day, n) for n in _COUNTS)]
-                table.writerow([*figures, *source.values(), name, baseline, state])
+    source = ["source"] if simulated else []
+    header = [*_FIGURES, *source, "model", "baseline", "state"]
+    csv.writer(out, lineterminator="\n").writerows([header, *rows])
     return out.getvalue()
 
 
 def _days(model: Model) -> Iterator[tuple[Day, int | None, str]]:
-    yield from ((each.day, None, "withdrawn") for each in model.found.withdrawn)
+    for each in model.found.withdrawn:
+        yield each.day, None, "withdrawn"
     for number, status in enumerate(history.periods(model.found), 1):
-        yield from ((day, number, state) for day, state in history.day_states(status))
+        for day, state in history.day_states(status):
+            yield day, number, state
 
 
 def _ends(interval: Interval | None) -> list[str]:
-    return [f"{end:z.2f}" for end in astuple(interval)] if interval else [""] * len(_ENDS)
+    if interval is None:
+        return ["", "", ""]
+    return [f"{end:z.2f}" for end in (interval.estimate, interval.low, interval.high)]
 
 
 def model_json(model: Model) -> dict[str, Any]:
@@ -69,6 +80,7 @@ def model_json(model: Model) -> dict[str, Any]:
 
 
 def _rounded(interval: Interval | None) -> dict[str, float] | None:
-    return (
-        {name: round(end, 3) + 0.0 for name, end in asdict(interval).items()} if interval else None
-    )
+    if interval is None:
+        return None
+    # Adding 0.0 turns -0.0 into 0.0.
+    return {name: round(end, 3) + 0.0 for name, end in asdict(interval).items()}

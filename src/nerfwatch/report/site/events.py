@@ -35,12 +35,12 @@ def events_of(found: StudyStatus) -> list[Event]:
     """Newest first."""
     events = [event for status in history.periods(found) for event in _findings(status)]
     for period in found.earlier:
-        text = "The model is compared with its runs after this day, and no longer those before."
+        text = "From now on the model is compared with its runs after this day."
         if period.ended:
             text = f"{period.ended.what} Reason: {period.ended.reason}"
         events.append(Event(period.status.last_run, "accepted", "New baseline", text))
     for each in found.withdrawn:
-        text = f"It counts towards no verdict. Reason: {each.why.reason}"
+        text = f"This run no longer counts. Reason: {each.why.reason}"
         events.append(Event(each.day.run, "withdrawn", "Run withdrawn", text))
     if found.stale and found.status and found.role != "retired":
         usable = [day for day, state in history.day_states(found.status) if state != "unusable"]
@@ -52,14 +52,14 @@ def events_of(found: StudyStatus) -> list[Event]:
 
 def _findings(status: Status) -> Iterator[Event]:
     for incident in status.incidents:
-        text = _sizes(incident) or "It answered unlike its other days."
+        text = _sizes(incident) or "Its answers were unlike those of other days."
         if incident.signals == ["errors"]:
             text = "Most calls failed."
         yield Event(incident.run, "incident", "Incident", text)
     for episode in status.episodes:
         yield _change(status, episode)
         if episode.recovered_run is not None:
-            text = f"As usual again since {run_words(episode.ended)}."
+            text = f"Back to normal since {run_words(episode.ended)}."
             yield Event(episode.recovered_run, "recovered", "Recovered", text)
 
 

@@ -10,7 +10,7 @@ from functools import cached_property
 from nerfwatch.jobs.watch import StudyStatus
 from nerfwatch.report.public import hider
 from nerfwatch.report.render import badge_svg, environment, own_script
-from nerfwatch.report.site.data import daily_csv, model_json
+from nerfwatch.report.site.data import daily_csv, daily_rows, model_json
 from nerfwatch.report.site.events import Event, feed_id, feed_time
 from nerfwatch.report.site.model import Model, day_words, model_of
 from nerfwatch.report.watch import history, page, summary, text
@@ -39,7 +39,9 @@ class Site:
     @property
     def tone(self) -> Tone:
         tones = {model.page.tone for model in self.watched}
-        return "found" if "found" in tones else "undecided" if "undecided" in tones else "fine"
+        if "found" in tones:
+            return "found"
+        return "undecided" if "undecided" in tones else "fine"
 
     @cached_property
     def dated(self) -> bool:
@@ -60,6 +62,9 @@ class Site:
             first = min(first, self.last_day - _FEWEST_STRIP_DAYS + 1)
         return first if most is None else max(first, self.last_day - most + 1)
 
+    def states_shown(self, models: Sequence[Model], first_day: int) -> set[str]:
+        return {state for each in models for day, state in each.states.items() if day >= first_day}
+
     def age(self, model: Model) -> str:
         days = self.last_day - day_number(model.last_run) if model.last_run is not None else 0
         return f", {count(days, 'day')} before this update" if days > 1 else ""
@@ -73,11 +78,12 @@ class Site:
         if self.tone == "fine":
             return f"No change now in any of the {total} models."
         states = Counter(_clause(model) for model in self.watched if model.page.tone != "fine")
-        clauses = [
-            f"{n}{'' if i else f' of {total} models'} {'has' if n == 1 else 'have'} {clause}"
-            for i, (clause, n) in enumerate(states.items())
-        ]
-        return " and ".join(filter(None, [", ".join(clauses[:-1]), clauses[-1]])) + "."
+        clauses: list[str] = []
+        for clause, number in states.items():
+            who = str(number) if clauses else f"{number} of {total} models"
+            clauses.append(f"{who} {'has' if number == 1 else 'have'} {clause}")
+        *rest, last = clauses
+        return f"{', '.join(rest)} and {last}." if rest else f"{last}."
 
     @cached_property
     def events(self) -> list[tuple[Model, Event]]:
@@ -126,14 +132,16 @@ def site_files(site: Site, made: Mapping[str, object]) -> dict[str, str]:
         "arms": models,
         "made": made,
     }
+    rows = {model.path: daily_rows(model, site.simulated) for model in site.models}
     by_name = sorted(site.watched, key=lambda model: model.name)
+    standing = [row for model in by_name for row in rows[model.path] if row[-1] != "withdrawn"]
     # Result files have no id, and their first model is the likeliest to stay.
     own_id = feed_id(site.source or min((min(m.states), m.found.arm) for m in site.models))
     files = {
         INDEX: rendered(INDEX, first_day=site.first_day(site.models, _STRIP_DAYS)),
         "feed.xml": rendered("feed.xml", id=own_id, events=site.events[:_MOST_ENTRIES]),
         STATUS: json.dumps(status, indent=2, allow_nan=False) + "\n",
-        DAILY: daily_csv(by_name, site.simulated),
+        DAILY: daily_csv(standing, site.simulated),
         # Tells GitHub Pages to serve the folder as it is.
         ".nojekyll": f"{SIMULATED} All here is simulated.\n" if site.simulated else "",
     }
@@ -142,5 +150,5 @@ def site_files(site: Site, made: Mapping[str, object]) -> dict[str, str]:
         html = rendered("model.html", model=model, page=model.page, first_day=first_day)
         files[f"{model.path}.html"] = html
         files[f"{model.path}.svg"] = badge_svg(model.page)
-        files[f"{model.path}.csv"] = daily_csv([model], site.simulated, withdrawn=True)
+        files[f"{model.path}.csv"] = daily_csv(rows[model.path], site.simulated)
     return files

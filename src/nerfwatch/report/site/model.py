@@ -45,7 +45,8 @@ class Model:
 
     @property
     def last_run(self) -> RunLabel | None:
-        return next((each.last_run for each in history.periods(self.found)[-1:]), None)
+        periods = history.periods(self.found)
+        return periods[-1].last_run if periods else None
 
     def event_id(self, event: Event, source: str) -> str:
         return feed_id(source, self.found.arm, event.anchor)
@@ -62,7 +63,9 @@ class Model:
         for _, group in groupby(range(first, last + 1), alike):
             days = list(group)
             state = self.states.get(days[0], "none")
-            when = " to ".join(day_words(day, dated) for day in dict.fromkeys([days[0], days[-1]]))
+            when = day_words(days[0], dated)
+            if len(days) > 1:
+                when += f" to {day_words(days[-1], dated)}"
             title = f"{when}: {history.DAY_STATES[state]}"
             bars.append(Bar(state, len(days), title, days[0] in starts))
         return bars

@@ -6,7 +6,7 @@ addEventListener("DOMContentLoaded", () => {
   if (days > 2) {
     document.body.classList.add("old");
     const notice = document.getElementById("old");
-    notice.textContent = `This page is ${days} days old. It says nothing of how the models are now.`;
+    notice.textContent = `This page is ${days} days old. The models may have changed since.`;
     notice.hidden = false;
   }
 });
