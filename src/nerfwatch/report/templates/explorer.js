@@ -84,6 +84,13 @@ addEventListener("DOMContentLoaded", () => {
     for (const { node } of listed) node.open = opening;
     open.textContent = opening ? "Close these" : "Open these";
   });
+  // The style sheet opens every fold for printing, but older browsers lack the means.
+  addEventListener("beforeprint", () => {
+    const closed = document.querySelectorAll("details:not([open])");
+    const setOpen = (value) => closed.forEach((fold) => (fold.open = value));
+    setOpen(true);
+    addEventListener("afterprint", () => setOpen(false), { once: true });
+  });
   for (const link of document.querySelectorAll('a[href^="#family-"], a[href^="#metric-"]')) {
     link.addEventListener("click", (event) => {
       const [name, value] = link.hash.slice(1).split("-");

@@ -1,1 +1,0 @@
-from report.test_explorer import chromium, firefox  # noqa: F401
