@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import subprocess
 import sys
 import sysconfig
 import tempfile
@@ -8,7 +9,7 @@ import venv
 from pathlib import Path
 
 import pytest
-from automation.fixtures import git
+from automation.fixtures import git, write_program
 from harness import BAD, GOOD, TERMS, everything_written, records, run_files, write_questions
 from mock_server import Answer, right, wrong
 from repositories import ADDS, FORGETS, STUDY, commit, new_repository, write
@@ -16,6 +17,8 @@ from repositories import ADDS, FORGETS, STUDY, commit, new_repository, write
 COMPARE = "compare support support --baseline-ref main --json"
 FREE = "--questions questions.csv --grader number --price 0,0 --concurrency 1 --baseline-ref main"
 APP = "from shop import add\ndef ask(question): return add(question)"
+
+needs_shell = pytest.mark.skipif(os.name == "nt", reason="needs links and a shell")
 
 
 @pytest.fixture(autouse=True)
@@ -98,7 +101,7 @@ sys.meta_path.append(Finder)
 """
 
 
-@pytest.mark.parametrize("how", ["PYTHONPATH", "pth", "finder", "copied"])
+@pytest.mark.parametrize("how", ["PYTHONPATH", "pth", "finder", "copied", "copied before the edit"])
 def test_an_install_of_the_working_tree_does_not_stand_in_for_the_commit(cli, monkeypatch, how):
     write({"app.py": APP, "src/shop/__init__.py": "from shop.sums import add"})
     write({"src/shop/sums.py": ADDS, ".gitignore": ".venv"})
@@ -117,13 +120,15 @@ def test_an_install_of_the_working_tree_does_not_stand_in_for_the_commit(cli, mo
         write({f"{site}/shop.pth": "import finder", f"{site}/finder.py": finder})
     else:
         shutil.copytree(source / "shop", f"{site}/shop")
+        if how == "copied before the edit":
+            write({f"{site}/shop/sums.py": ADDS})
         origin = json.dumps({"url": Path.cwd().as_uri(), "dir_info": {}})
         write({f"{site}/shop-1.dist-info/direct_url.json": origin})
         write({f"{site}/shop-1.dist-info/RECORD": "shop/__init__.py,,\n"})
     assert scores(programs(cli)) == [100, 0]
 
 
-@pytest.mark.skipif(os.name == "nt", reason="needs links")
+@needs_shell
 def test_links_variables_submodules_and_workspaces_lead_to_the_commit(cli, monkeypatch, tmp_path):
     files = ("'link'", "os.environ['DATA']", "'part/n'", "'node_modules/own/n'", "'.env'")
     reads = f"[open(file).read() for file in ({', '.join(files)})]"
@@ -231,7 +236,7 @@ def test_a_shallow_clone_and_a_plain_folder_are_explained(cli, monkeypatch, tmp_
 
 def test_ignored_data_is_there_for_both_sides_but_no_built_code_or_cache(cli):
     data = ["index/deep/n.json", "n.db", "new/n.db", "only/n.db"]
-    others = ["build/n.txt", "index/made.py", ".cache/n", "llm_cache.db", "env/n", "new/added.txt"]
+    others = ["build/n.js", "index/made.py", ".cache/n", "llm_cache.db", "env/n"]
     app = f"""import os
 def ask(q):
     seen = [name for name in {data + others} if os.path.exists(name)]
@@ -245,3 +250,119 @@ def ask(q):
     write({"app.py": "def ask(q): return '0'"})
     assert scores(programs(cli)) == [100, 0]
     assert Path("n.db").read_text("utf-8") == "mine"
+
+
+def ones(files, questions=2):
+    """Commits `files`, with questions whose answer is 1."""
+    rows = "".join(f"Question {n}?,1\n" for n in range(questions))
+    write({"questions.csv": f"question,answer\n{rows}", **files})
+    commit()
+
+
+def is_stopped(result, *words):
+    """Whether it ended with an error that has `words`, and left no verdict on record."""
+    assert result.code == 2 and not records("verdict"), result
+    return all(word in result.err.splitlines()[-1] for word in words)
+
+
+@needs_shell
+@pytest.mark.parametrize(("data", "advice"), [("n.txt", "git add"), ("build/n.txt", "afresh")])
+def test_a_baseline_that_needs_a_file_of_unknown_side_is_stopped(cli, data, advice):
+    ones({"app.sh": f"cat {data} || echo 0", ".gitignore": "build"})
+    write({data: "1", "app.sh": "echo 0"})
+    assert is_stopped(programs(cli, "command/sh app.sh"), data, advice)
+
+
+@needs_shell
+def test_a_harmless_change_passes_among_stray_files_and_old_builds(cli):
+    app = "mkdir -p build; cp n.txt build/n.txt; cat build/n.txt; echo asked >> log.txt"
+    ones({"app.sh": app, "n.txt": "1", "README": f"cd {Path.cwd()}", ".gitignore": "build"}, 40)
+    write(dict.fromkeys(["README", "notes.txt", "log.txt", "build/n.txt", "build/old"], "0"))
+    result = programs(cli, "command/sh app.sh")
+    assert (result.code, scores(result)) == (0, [100, 100])
+
+
+@needs_shell
+@pytest.mark.parametrize("top", ["{here}", "$HOME/{here.name}"])
+def test_a_full_path_written_in_the_program_leads_to_the_commit(cli, monkeypatch, top):
+    monkeypatch.setenv("HOME", str(Path.cwd().parent))
+    new_repository()
+    ones({"app.sh": f'cat "{top.format(here=Path.cwd())}/n.txt"', "n.txt": "1"})
+    write({"n.txt": "0"})
+    for _ in range(2):
+        assert scores(programs(cli, "command/sh app.sh")) == [100, 0]
+    assert len({header["identity"] for header in records("run")}) == 1
+
+
+@pytest.mark.parametrize("gate", ["", "--baseline-gate"])
+def test_python_that_works_out_a_path_to_an_edited_file_is_stopped(cli, gate):
+    path = f"os.path.join(*{Path('n.txt').absolute().parts!r})"
+    ones({"app.py": f"import os\ndef ask(q): return open({path}).read()", "n.txt": "1"})
+    write({"n.txt": "0"})
+    result = cli(f"compare python/app.py:ask python/app.py:ask {FREE} {gate}")
+    assert is_stopped(result, "your edited n.txt")
+
+
+@needs_shell
+@pytest.mark.parametrize("python", ["python -I", "python -sE", "PYTHONPATH=. python"])
+def test_python_that_is_cut_off_from_the_commit_is_stopped_if_that_matters(cli, python):
+    venv.create(".venv", symlinks=True)
+    site = sysconfig.get_paths("venv", {"base": ".venv"})["purelib"]
+    write({f"{site}/shop.pth": str(Path("src").absolute()), ".gitignore": ".venv\n__pycache__"})
+    app = f"PATH={Path.cwd()}/.venv/bin\n{python} main.py"
+    main = "import shop; print(shop.n)"
+    ones({"app.sh": app, "main.py": main, "src/shop/__init__.py": "n = 1", "test_shop.py": ""})
+    write({"src/shop/__init__.py": "n = 0  # Edited."})
+    assert is_stopped(programs(cli, "command/sh app.sh"), "src/shop/__init__.py", "-I")
+    git("restore", ".")
+    write({"main.py": f"{main}  # Edited.", "test_shop.py": "# Edited."})
+    assert scores(programs(cli, "command/sh app.sh")) == [100, 100]
+
+
+@needs_shell
+@pytest.mark.parametrize(
+    ("installed", "files", "options"),
+    [
+        ("echo 0", {}, ""),
+        (". ./settings.ini; echo 0", {"Cargo.toml": 'name = "shop"'}, ""),
+        (". ./settings.ini; echo 0", {}, "--baseline-source main.rs"),
+    ],
+    ids=["reads nothing", "named in a manifest", "has sources"],
+)
+def test_a_program_that_is_installed_elsewhere_is_stopped(
+    cli, monkeypatch, installed, files, options
+):
+    write_program(Path.home() / "shop", installed)
+    monkeypatch.setenv("PATH", f"{Path.home()}{os.pathsep}{os.environ['PATH']}")
+    ones({"main.rs": "1", "settings.ini": "a=1", **files})
+    write({"main.rs": "0"})
+    result = cli(f"compare command/shop command/shop {FREE} {options}")
+    assert is_stopped(result, "did not run the commit's files")
+
+
+@needs_shell
+def test_someone_elses_program_may_be_compared_on_the_commits_prompt_or_settings(cli):
+    ones({"prompt.txt": "1", "settings.ini": "echo 1"})
+    write({"prompt.txt": "0", "settings.ini": "echo 0"})
+    prompts = "--baseline-prompt prompt.txt --candidate-prompt prompt.txt"
+    result = cli(f"compare 'command/head -c1' 'command/head -c1' {FREE} {prompts} --json")
+    assert scores(result) == [100, 0]
+    assert scores(programs(cli, 'command/sh -c ". ./settings.ini"')) == [100, 0]
+
+
+SERVER = """import socket
+listening = socket.create_server(("127.0.0.1", 0))
+print(listening.getsockname()[1])
+input()
+"""
+
+
+@needs_shell
+def test_a_server_that_runs_from_the_working_tree_is_not_taken_for_the_commit(cli):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, "-uSc", SERVER], **pipes) as running:
+        url = f"http://127.0.0.1:{int(running.stdout.readline())}"
+        ones({"client.sh": f"echo 1  # From {url}", "other.sh": "echo 1"})
+        assert is_stopped(programs(cli, "command/sh client.sh"), f"process {running.pid}")
+        assert is_stopped(cli(f"compare {GOOD} {GOOD} {FREE} --base-url {url}/v1"), "The server")
+        assert scores(programs(cli, "command/sh other.sh")) == [100, 100]

@@ -13,7 +13,7 @@ from nerfwatch.errors import NerfwatchError
 from nerfwatch.programs import ProgramFailed, call, redirect, succeeds
 
 IGNORED = ("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
-_LINK, _SUBMODULE = "120000", "160000"
+LINK, SUBMODULE = "120000", "160000"  # Modes in git's index.
 # Were these shared, each side would build over the other.
 _BUILDS = ("UV_PROJECT_ENVIRONMENT", "CARGO_TARGET_DIR")
 
@@ -23,10 +23,26 @@ class Checkout:
     commit: str
     tree: Path  # The top of the working tree.
     scratch: Path
+    changed: list[str]  # The tracked files that differ in the working tree, from its top.
 
     @property
     def copy(self) -> Path:
         return self.scratch / "files" / self.tree.name
+
+    @property
+    def redirection(self) -> Path:
+        """The file that Python reads if its imports are turned to the copy."""
+        return self.scratch / "baseline" / redirect.SETTINGS
+
+    @property
+    def strayed(self) -> Path:
+        """The list of changed files that Python read in the working tree all the same."""
+        return self.redirection.with_name(redirect.STRAYED)
+
+    def files(self) -> Iterator[Path]:
+        """Of the copy, but for links."""
+        for folder, _, names in os.walk(self.copy):
+            yield from (file for name in names if not (file := Path(folder, name)).is_symlink())
 
     def moved(self, path: Path) -> Path:
         """Where a path in the working tree is in the copy. Any other stays where it is."""
@@ -40,9 +56,22 @@ class Checkout:
             for name, value in given.items()
             if name not in ("HOME", "USERPROFILE")
         }
-        paths = filter(None, [str(self.scratch / "python"), moved.get("PYTHONPATH")])
-        whole = {**given, **moved, "PYTHONPATH": os.pathsep.join(paths)}
+        whole = self._redirected({**given, **moved}, "baseline", self.copy, self.changed)
         return {name: value for name, value in whole.items() if name not in _BUILDS}
+
+    def own_environment(self, given: Mapping[str, str]) -> dict[str, str]:
+        """`given`, for a program that is to find the working tree, and no older install of it."""
+        return self._redirected(given, "candidate", self.tree, [])
+
+    def _redirected(
+        self, given: Mapping[str, str], side: str, to: Path, changed: list[str]
+    ) -> dict[str, str]:
+        folder, settings = self.scratch / side, [str(self.tree), str(to), changed]
+        folder.mkdir(exist_ok=True)
+        shutil.copyfile(redirect.__file__, folder / "sitecustomize.py")
+        (folder / redirect.SETTINGS).write_text(json.dumps(settings), "utf-8")
+        paths = filter(None, [str(folder), given.get("PYTHONPATH")])
+        return {**given, "PYTHONPATH": os.pathsep.join(paths)}
 
     def _moved_if_there(self, text: str) -> str:
         path = Path(os.path.realpath(text)) if os.path.isabs(text) else Path()  # noqa: PTH117
@@ -74,13 +103,12 @@ def checked_out(ref: str) -> Iterator[Checkout]:
         raise NerfwatchError(f"--baseline-ref needs a git repository here, but {error}") from None
     commit = _commit_named(ref)
     with TemporaryDirectory(prefix="nerfwatch-", ignore_cleanup_errors=True) as name:
-        scratch = Path(name).resolve()
-        checkout = Checkout(commit, tree, scratch)
+        # Unlike --name-only, this leaves out a file that was only touched.
+        counted = git_lists("diff-index", "--numstat", commit, "--", folder=tree)
+        changed = [entry.split("\t", 2)[2] for entry in counted]
+        checkout = Checkout(commit, tree, Path(name).resolve(), changed)
         _write(checkout, tree, commit)
         _lend_ignored(checkout)
-        (python := scratch / "python").mkdir()
-        shutil.copy(redirect.__file__, python / "sitecustomize.py")
-        (python / "folders.json").write_text(json.dumps([str(tree), str(checkout.copy)]), "utf-8")
         yield checkout
 
 
@@ -112,13 +140,13 @@ def _write(checkout: Checkout, repository: Path, commit: str) -> None:
     call("git", *settings, "checkout-index", "--all", folder=folder, env=own)
     for entry in git_lists("ls-tree", "-r", commit, folder=repository):
         mode, _, inner, name = entry.replace("\t", " ", 1).split(" ", 3)
-        if mode == _SUBMODULE and (repository / name / ".git").exists():
+        if mode == SUBMODULE and (repository / name / ".git").exists():
             if not has_commit(inner, repository / name):
                 raise NerfwatchError(
                     f"The submodule {name} lacks the baseline's commit {inner[:7]}. Fetch it there."
                 )
             _write(checkout, repository / name, inner)
-        elif mode == _LINK and (link := folder / name).is_symlink():
+        elif mode == LINK and (link := folder / name).is_symlink():
             target = os.path.normpath((repository / name).parent / link.readlink())
             link.unlink()
             link.symlink_to(checkout.moved(Path(target)))

@@ -15,8 +15,10 @@ from nerfwatch.jobs.compare.gate import changes_to_gate, with_own_prompts
 from nerfwatch.jobs.compare.untrusted import vet_arm, vet_files
 from nerfwatch.ledger import Ledger
 from nerfwatch.programs.checkout import Checkout, checked_out, git, git_lists
-from nerfwatch.programs.ignored import lend_data
+from nerfwatch.programs.full_paths import move_full_paths
+from nerfwatch.programs.lending import lend_files
 from nerfwatch.programs.place import Place
+from nerfwatch.programs.witness import Witness, servers_named
 from nerfwatch.providers import Arm, provider_of, scrubber
 from nerfwatch.study import CONFIG, Config, Study
 
@@ -59,14 +61,15 @@ def at_ref(
         _lend_questions(then, checkout)
         baseline, *candidates = with_own_prompts(study, then, there, [baseline, *candidates], at)
 
-        environment = checkout.environment(os.environ | {"PWD": str(here)})
-        if os.sep in (python := environment.get(_PYTHON, "")):
-            environment[_PYTHON] = str(here / python)
-        past = Place(there, environment, {"commit": checkout.commit}, tools=here)
-        _require_program(baseline, past, checkout, at)
         if provider_of(baseline).is_program:
-            lend_data(checkout, study.ledger.private)
-        present = Place(here, dict(os.environ), {"edits": _edits(checkout)})
+            # Graders work in the first copy, and must neither disturb the program nor pass for it.
+            own = stack.enter_context(checked_out(checkout.commit)) if gated else checkout
+            _lend_questions(then, own)
+            place = _place_in(own, baseline, candidates, study.ledger, at)
+            baseline = baseline.model_copy(update={"place": place})
+        elif baseline in candidates:
+            _refuse_own_server(baseline, checkout)
+        present = Place(here, checkout.own_environment(os.environ), {"edits": _edits(checkout)})
         notes = [f"The baseline is as in {at}."]
         if gated:
             notes = [f"The baseline, the questions and the grading are as in {at}."]
@@ -75,10 +78,10 @@ def at_ref(
             with _within(there, at):
                 then.questions([baseline], keyless=True)
             study = replace(then, ledger=Ledger(here / then.ledger.home))
+            stack.enter_context(_python_as_in(_environment(checkout)))
             # Graders, and the files that questions name, are found from the current folder.
             stack.enter_context(chdir(there))
-            stack.enter_context(_python_as_in(environment))
-        arms = [_placed(baseline, past), *(_placed(arm, present) for arm in candidates)]
+        arms = [baseline, *(_placed(arm, present) for arm in candidates)]
         first, *others = map(scrubber(arms), names)
         if len(set(others)) < len(others):
             others = [f"candidate {number}" for number in range(1, len(names))]
@@ -143,10 +146,37 @@ def _lend_questions(then: Study, checkout: Checkout) -> None:
         shutil.copy(file, moved)
 
 
+def _environment(checkout: Checkout) -> dict[str, str]:
+    environment = checkout.environment(os.environ | {"PWD": str(Path.cwd())})
+    if os.sep in (python := environment.get(_PYTHON, "")):
+        environment[_PYTHON] = str(Path.cwd() / python)
+    return environment
+
+
+def _place_in(
+    checkout: Checkout, baseline: Arm, candidates: Sequence[Arm], ledger: Ledger, at: str
+) -> Place:
+    """Make the copy ready for the baseline's program, and have its replies checked."""
+    here = Path.cwd()
+    place = Place(checkout.moved(here), _environment(checkout), {"commit": checkout.commit}, here)
+    _require_program(baseline, place, checkout, at)
+    doubtful = lend_files(checkout, ledger.private)
+    move_full_paths(checkout)
+    same_command = any(arm.model == baseline.model for arm in candidates)
+    alone = same_command and not (baseline.prompt or baseline.system)
+    witness = Witness(checkout, baseline.model_id, doubtful, alone)
+    return replace(place, read=witness.read, check=witness.check)
+
+
+def _refuse_own_server(arm: Arm, checkout: Checkout) -> None:
+    settings = [os.environ.get(name) for name in provider_of(arm).variables()]
+    address = arm.base_url or " ".join(filter(None, settings))
+    if refusal := next(servers_named(address, checkout), None):
+        raise NerfwatchError(refusal)
+
+
 def _require_program(arm: Arm, place: Place, checkout: Checkout, at: str) -> None:
     """A baseline that cannot run, or that runs today's files, must not be what is compared."""
-    if not provider_of(arm).is_program:
-        return
     if arm.provider not in ("python", "command"):
         raise NerfwatchError(
             f"A function that is already loaded cannot be taken from {at}. Name the baseline as "

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from nerfwatch.errors import NerfwatchError
-from nerfwatch.programs.checkout import git_lists
+from nerfwatch.programs.checkout import LINK, git_lists
 from nerfwatch.providers import Arm, provider_of
 from nerfwatch.study import Study
 
@@ -17,7 +17,7 @@ def vet_files(commit: str) -> None:
     """Before any is read: a prompt file could otherwise be the job's keys, sent to the model."""
     raw = git_lists("diff-index", "--cached", "--raw", "--no-renames", commit)
     for modes, name in zip(raw[::2], raw[1::2], strict=True):
-        if modes.split()[1] == "120000":
+        if modes.split()[1] == LINK:
             _refuse(f"makes {name} a link")
     if git_lists("diff-index", "--cached", "--name-only", commit, "--", *_RECORDS):
         _refuse("changes the ledger")
