@@ -24,7 +24,7 @@ from statistics import fmean, median, quantiles
 from nerfwatch.cli import main as nerfwatch
 from nerfwatch.stats.identity import Answer, usable_logprobs
 from nerfwatch.text import aligned
-from nerfwatch.verdicts.verify import Heard, Trial, play
+from nerfwatch.verdicts.verify import Heard, Trial, step
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT.parent / "shared" / "data"
@@ -75,7 +75,10 @@ def mixed(draws, model, other, share):
 
 def tried(reference, suspect):
     trial = Trial(list(reference))
-    play(trial, reference, suspect)
+    while step(trial, reference, suspect):
+        if trial.settle():
+            return trial
+    trial.settle(ended=True)
     return trial
 
 

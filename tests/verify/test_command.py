@@ -1,8 +1,10 @@
+import json
 import shutil
 from pathlib import Path
 
 import polars as pl
 import pytest
+from harness import write_questions
 from verify.hosts import WORDS, host, logprobs, rows
 
 A, COPY, B, C = (f"openai-api/mock/{name}" for name in ("a", "a-copy", "b", "c"))
@@ -23,6 +25,7 @@ def test_another_model_is_named_in_a_few_calls_and_lines(cli, server):
     result = cli(f"verify {A} {B} {PRICE} --markdown out.md")
     assert result.code == 1 and result.out.startswith("Different model. Their answers differ by")
     assert len(result.out.splitlines()) <= 12 and any(word in result.out for word in WORDS)
+    assert max(map(len, result.out.splitlines()[1:])) <= 80
     assert f"{len(server.asked)} calls" in result.out and len(server.asked) < 100
     assert {asked.body["temperature"] for asked in server.asked} == {1}
     assert "## nerfwatch: different" in Path("out.md").read_text("utf-8")
@@ -96,8 +99,29 @@ def test_own_prompts_show_a_change_of_wording_and_stay_private(cli, server, monk
     assert result.code == 1
     shown = result.out + public_text() + Path("a.json").read_text("utf-8")
     assert "Jane" not in shown and "parcel" not in shown
+    assert "key" not in json.loads(Path("a.json").read_bytes())
     assert cli(f"verify {B} --stored a.json {PRICE}").refused("--questions")
     assert cli(f"verify {B} --stored a.json --questions questions.csv {PRICE}").refused("differ")
+
+
+@pytest.mark.parametrize("holds_its_key", [False, True])
+def test_a_reference_to_own_prompts_needs_only_them_elsewhere(
+    cli, server, monkeypatch, holds_its_key
+):
+    monkeypatch.setattr("nerfwatch.jobs.verify.stored._FEWEST_REPLIES", 60)
+    server.script = host()
+    write_questions(6)
+    command = f"--stored a.json --questions questions.csv {PRICE} --json"
+    with monkeypatch.context() as patch:
+        if holds_its_key:  # As files did before the key came from the questions.
+            patch.setattr("nerfwatch.jobs.verify.stored._key_of", lambda questions: "old")
+        assert cli(f"verify {A} {command}").code == 0
+    if holds_its_key:
+        stored = json.loads(Path("a.json").read_bytes())
+        Path("a.json").write_text(json.dumps(stored | {"key": "old"}), "utf-8")
+    shutil.rmtree(".nerfwatch")
+    found = cli(f"verify {COPY} {command}").json
+    assert found["found_in"] is None and found["distance"]["estimate"] < 0.15
 
 
 @pytest.mark.parametrize(
@@ -136,7 +160,7 @@ def test_result_files_need_only_item_arm_and_answer(cli):
     )
     same = cli("verify x y --from words.csv")
     assert same.code == 0 and "Quantisation cannot be ruled out" in same.out.splitlines()[0]
-    assert "of its calls unseen" in same.out
+    assert "of the calls unnoticed" in same.out
     assert cli("verify x y z --from words.csv --json").json["suspect"] == "z"
 
 

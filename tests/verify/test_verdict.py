@@ -114,6 +114,16 @@ def test_placeholders_and_short_lists_of_log_probabilities_raise_no_alarm():
     assert (found.verdict, found.logprobs) == ("same", True)
 
 
+@pytest.mark.parametrize(("shift", "verdict"), [(0.005, "same"), (0.3, "altered")])
+def test_a_host_may_spell_its_tokens_differently(shift, verdict):
+    def respelled(row, draws):
+        top = logprobs(row["item"], shift)
+        return {"logprobs": json.dumps({f"Ġ{token}": value for token, value in top.items()})}
+
+    found = verified(rows("sus", edit=respelled), rows("ref", edit=with_logprobs(0)))
+    assert found.verdict == verdict
+
+
 @pytest.mark.parametrize(
     ("count", "kinds"),
     [

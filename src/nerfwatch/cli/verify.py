@@ -27,17 +27,15 @@ Stored = Annotated[
 
 @dataclass(frozen=True)
 class Asking:
-    questions: Annotated[Path | None, option("Your own prompts, in place of probes.", "FILE")] = (
-        None
-    )
+    questions: Annotated[Path | None, option("Ask your own, not the built-in.", "FILE")] = None
     columns: o.Columns = None
     max_spend: Annotated[float | None, option("The hard cap on spend. Default 1.", "USD")] = None
     price: o.Prices = None
     reference_url: o.BaseUrl = None
     suspect_url: o.BaseUrl = None
-    effort: Annotated[str | None, option("For probes, the least by default.", "LEVEL")] = None
+    effort: Annotated[str | None, option("Default: the least that all accept.", "LEVEL")] = None
     max_tokens: Annotated[int | None, option("Default 1024 to 4096, by price.", "N")] = None
-    temperature: Annotated[float | None, option("For probes, 1 by default.", "T")] = None
+    temperature: Annotated[float | None, option("Default 1, unless --questions.", "T")] = None
     concurrency: Annotated[int | None, option("Calls in flight. Default 8.", "N")] = None
     timeout: Annotated[float | None, option("For one call. Default 600.", "SECONDS")] = None
 
@@ -90,9 +88,9 @@ def _record(names: list[str], asking: Asking, path: Path, as_json: bool) -> None
         return
     own = f" --questions {asking.questions}" if asking.questions else ""
     show(
-        f"Recorded {next(iter(arms))} as a reference, and checked nothing. "
+        f"Recorded {next(iter(arms))} as a reference. Nothing has been checked yet. "
         f"{count(calls, 'call')}, {money(run.spend)}.",
-        f"Check a host with: nerfwatch verify SUSPECT --stored {path}{own}",
+        f"Next: nerfwatch verify SUSPECT --stored {path}{own}",
     )
 
 

@@ -26,14 +26,19 @@ def study_and_arms(
     # A study's own questions are for its other jobs. Only the option replaces the probes.
     questions = given["questions"] and str(given["questions"])
     study = replace(study, config=config.model_copy(update={"questions": questions}))
+    settings = {setting: given[setting] for setting in _ARMS}
     arms = []
     for place, (name, own_price) in enumerate(zip(names, prices, strict=True)):
         url = given["reference_url" if has_reference and not place else "suspect_url"]
-        settings = {setting: given[setting] for setting in _ARMS}
         arms.append(updated(study.arm(name), price=own_price, base_url=url, **settings))
     labels = list(map(scrubber(arms), names))
     if len(set(labels)) < len(labels):
-        suspects = [f"suspect {place}" for place in range(1, len(names) + 1 - has_reference)]
-        labels = ["reference"] * has_reference + (suspects if suspects[1:] else ["suspect"])
+        labels = ["reference", *_suspects(names[1:])] if has_reference else _suspects(names)
     cap = updated(CompareTable(), max_spend=given["max_spend"]).max_spend
     return study, dict(zip(labels, arms, strict=True)), cap
+
+
+def _suspects(names: Sequence[str]) -> list[str]:
+    if len(names) == 1:
+        return ["suspect"]
+    return [f"suspect {place}" for place in range(1, len(names) + 1)]

@@ -18,6 +18,8 @@ from nerfwatch.sampling import Call, Tariff, utc_now
 from nerfwatch.study import Study, updated
 
 PROBES = 60
+# Answers to probes are no secret, and under one key any two references can be set side by side.
+PROBES_KEY = "probes"
 _FEWEST_TOKENS, _MOST_TOKENS = 1_024, 4_096  # Room to think, or for a long reply.
 _EFFORTS = get_args(Effort)
 _RESERVE = 0.03  # Dollars a call, so that the default cap has room for many in flight.
@@ -51,9 +53,8 @@ def _folder_secret(ledger: Ledger) -> str:
 
 
 def key_for(ledger: Ledger, probing: bool) -> str:
-    """The key under which answers are hashed."""
-    # Answers to probes are no secret, and under one key any two references can be set side by side.
-    return "probes" if probing else content_hash([_folder_secret(ledger), "key"])
+    """The key under which the answers of two live models are hashed."""
+    return PROBES_KEY if probing else content_hash([_folder_secret(ledger), "key"])
 
 
 def probes_for(ledger: Ledger, purpose: object) -> list[Question]:

@@ -10,10 +10,10 @@ from pydantic import BaseModel, ValidationError
 from nerfwatch.errors import NerfwatchError, RunStopped
 from nerfwatch.files import content_hash, write_file
 from nerfwatch.jobs.verify.plan import (
+    PROBES_KEY,
     Settings,
     asked_with,
     call_of,
-    key_for,
     own_questions,
     probes_for,
     settings_for,
@@ -21,19 +21,20 @@ from nerfwatch.jobs.verify.plan import (
 from nerfwatch.jobs.verify.samples import labels_of, latest, row_of
 from nerfwatch.ledger import Run
 from nerfwatch.providers import Arm
-from nerfwatch.questions import Question, questions_hash
+from nerfwatch.questions import Question, keys_hash, questions_hash
 from nerfwatch.records import Plan, Sample
 from nerfwatch.sampling import Clock, Job, Runner, open_run, utc_now
 from nerfwatch.study import Study
 from nerfwatch.verdicts.verify import MOST_LOST, Heard
 
-AGAIN = "Record it again with: nerfwatch verify MODEL --stored NEW_FILE"
+_AGAIN = "Record it again with: nerfwatch verify MODEL --stored NEW_FILE"
 _ANSWERS_A_PROBE = 12
 _FEWEST_REPLIES, _FEWEST_A_QUESTION = 200, 5
 
 
 class ReferencePlan(Plan):
     repeats: int
+    key_from_questions: bool = False
 
 
 class Reference(BaseModel):
@@ -41,8 +42,9 @@ class Reference(BaseModel):
     model: str
     time: str
     settings: Settings
-    key: str  # Of the samples' hashes.
-    # The user's own questions and replies stay out of the file.
+    # Of the samples' hashes. The user's own questions and replies stay out of the file, and so does
+    # their key, except in files from before it was derived from the questions.
+    key: str | None = None
     questions: str | None
     probes: dict[str, str]
     labels: dict[str, str]
@@ -54,23 +56,28 @@ class Reference(BaseModel):
             for item, prompt in self.probes.items()
         ]
 
+    def answer_key(self, own: Sequence[Question] | None) -> str:
+        return self.key or _key_of(own or ())
+
 
 def record_reference(
     study: Study, named: Mapping[str, Arm], path: Path, cap: float, clock: Clock = utc_now
 ) -> Run:
     arms, probing = list(named.values()), study.config.questions is None
     if probing:
-        questions = probes_for(study.ledger, "reference")
+        questions, key = probes_for(study.ledger, "reference"), PROBES_KEY
         repeats = _ANSWERS_A_PROBE
     else:
         questions = own_questions(study, arms)
+        key = _key_of(questions)
         repeats = max(_FEWEST_A_QUESTION, math.ceil(_FEWEST_REPLIES / max(len(questions), 4)))
     path.parent.mkdir(parents=True, exist_ok=True)
-    (name,), settings, key = named, settings_for(arms, probing), key_for(study.ledger, probing)
-    asked = asked_with(named, settings)
-    job = Job(asked, questions, cap, study.config.limits, answer_key=key)
+    (name,) = named
+    settings = settings_for(arms, probing)
+    plan = ReferencePlan(repeats=repeats, key_from_questions=not probing)
+    job = Job(asked_with(named, settings), questions, cap, study.config.limits, answer_key=key)
     calls = [call_of(name, question, turn) for turn in range(repeats) for question in questions]
-    with open_run(study.ledger, "reference", job, ReferencePlan(repeats=repeats), clock) as runner:
+    with open_run(study.ledger, "reference", job, plan, clock) as runner:
         # A round at a time, so that an endpoint that cannot serve as a reference costs little.
         for done in range(len(questions), len(calls) + 1, len(questions)):
             samples = runner.ask(calls[:done])
@@ -86,7 +93,7 @@ def record_reference(
             model=name,
             time=run.header.time,
             settings=settings,
-            key=key,
+            key=key if probing else None,
             questions=None if probing else _hash_under(key, questions),
             probes={question.id: question.prompt for question in questions if probing},
             labels=labels_of(study.ledger, run) if probing else {},
@@ -101,15 +108,15 @@ def read_reference(path: Path, own: Sequence[Question] | None) -> Reference:
     try:
         reference = Reference.model_validate_json(path.read_bytes())
     except ValidationError:
-        raise NerfwatchError(f"{path} is not a whole stored reference. {AGAIN}") from None
+        raise NerfwatchError(f"{path} is not a whole stored reference. {_AGAIN}") from None
     if reference.questions and not own:
         raise NerfwatchError(f"{path} holds replies to your own questions. Add --questions FILE.")
     if own and not reference.questions:
         raise NerfwatchError(f"{path} holds answers to probes. Leave out --questions.")
-    if own and reference.questions != _hash_under(reference.key, own):
-        raise NerfwatchError(f"The questions differ from those of {path}. {AGAIN}")
+    if own and reference.questions != _hash_under(reference.answer_key(own), own):
+        raise NerfwatchError(f"The questions differ from those of {path}. {_AGAIN}")
     if not reference.asked(own):
-        raise NerfwatchError(f"{path} holds no probes. {AGAIN}")
+        raise NerfwatchError(f"{path} holds no probes. {_AGAIN}")
     return reference
 
 
@@ -121,8 +128,7 @@ def _check_answered(runner: Runner, samples: Sequence[Sample], most_lost: float)
             runner.writer.seal()
         raise RunStopped(
             f"No reference was stored: {lost} of {len(samples)} replies failed, or were "
-            "empty, refused or cut off. Try again, with a higher --max-tokens if it thinks at "
-            "length."
+            "empty, refused or cut off. If the model thinks at length, raise --max-tokens."
         )
 
 
@@ -130,6 +136,11 @@ def _as_stored(sample: Sample) -> Sample:
     kept = {"arm", "item", "round", "repeat", "position", "family", "outcome", "failures"}
     kept |= {"stop_reason", "usage", "reply_id", "answer", "logprobs", "wording"}
     return Sample(**{name: getattr(sample, name) for name in kept})
+
+
+def _key_of(questions: Sequence[Question]) -> str:
+    """Whoever lacks the questions cannot test a guess at a reply, and no secret has to be kept."""
+    return content_hash(["reference", sorted(map(keys_hash, questions))])
 
 
 def _hash_under(key: str, questions: Sequence[Question]) -> str:

@@ -49,7 +49,7 @@ def run_verification(
     if kept:
         asked = {name: reference.asked(own) for name, reference in kept.items()}
         first = next(iter(kept.values()))
-        settings, key, suspects = first.settings, first.key, list(arms)
+        settings, key, suspects = first.settings, first.answer_key(own), list(arms)
     else:
         reference, *suspects = arms
         asked = {reference: own or probes_for(study.ledger, _occasion(study, arms))}
@@ -72,16 +72,17 @@ def run_verification(
 
 def _read(paths: Sequence[Path], own: Sequence[Question] | None) -> dict[str, Reference]:
     references = [read_reference(path, own) for path in paths]
-    if len({reference.key for reference in references}) > 1:
+    if len({reference.answer_key(own) for reference in references}) > 1:
         raise NerfwatchError(
-            "References to your own questions can be used together only if they were recorded in "
-            "one folder. Check against one at a time, or record them again."
+            "One of these references was stored by an older nerfwatch, and cannot be used with the "
+            "others. Check against one at a time, or record it again."
         )
     models = Counter(reference.model for reference in references)
-    return {
-        f"{each.model} ({'stored' if models[each.model] == 1 else f'stored {place}'})": each
-        for place, each in enumerate(references, 1)
-    }
+    named = {}
+    for place, each in enumerate(references, 1):
+        label = "stored" if models[each.model] == 1 else f"stored {place}"
+        named[f"{each.model} ({label})"] = each
+    return named
 
 
 def _occasion(study: Study, arms: Mapping[str, Arm]) -> object:
@@ -98,11 +99,10 @@ class _Source:
         self, runner: Runner, questions: Mapping[str, Question], kept: Mapping[str, Reference]
     ) -> None:
         self.runner, self._questions, self._kept = runner, questions, kept.keys()
-        self._stored = {
-            copy.slot: copy
-            for name, reference in kept.items()
-            for copy in (sample.but(arm=name, stored=True) for sample in reference.samples)
-        }
+        self._stored: dict[Slot, Sample] = {}
+        for name, reference in kept.items():
+            copies = (sample.but(arm=name, stored=True) for sample in reference.samples)
+            self._stored |= {copy.slot: copy for copy in copies}
         self._supply = Counter((slot.arm, slot.item) for slot in self._stored)
         self._copied = {sample.slot for sample in runner.run().samples() if sample.stored}
         self._heard: dict[Slot, Heard] = {}
@@ -139,14 +139,10 @@ def _ask(source: _Source, plan: VerifyPlan) -> None:
         batches = {
             arms: trial.wanted(partial(source.supply, arms[0])) for arms, trial in trials.items()
         }
-        source.fetch(
-            [
-                source.call(arm, *turn)
-                for arms, batch in batches.items()
-                for turn in batch
-                for arm in arms
-            ]
-        )
+        calls = []
+        for arms, batch in batches.items():
+            calls += [source.call(arm, item, turn) for item, turn in batch for arm in arms]
+        source.fetch(calls)
         if source.runner.stopped:
             return
         for arms, batch in batches.items():

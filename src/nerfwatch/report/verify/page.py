@@ -8,7 +8,7 @@ from nerfwatch.report.wording import ends, tone_of
 from nerfwatch.text import count
 from nerfwatch.verdicts.verify import Verification
 
-_ALWAYS_UNSEEN = "It sees only these questions, now. A host could serve others with another model."
+_ALWAYS_UNSEEN = "A host could use another model for other questions, or at another time."
 
 
 def verify_page(verified: Verified, private: bool = False) -> Page:
@@ -33,9 +33,9 @@ def verify_page(verified: Verified, private: bool = False) -> Page:
         limits=[*_unchecked(nearest), _ALWAYS_UNSEEN],
         figures=_figures(worst),
         sections=with_content(
-            Section("All results", tables=text.overview(verified, every_pair=True)),
+            Section("All results", tables=text.overview(verified)),
             Section("Where the answers differ most", tables=tables),
-            Section("Apart from the verdict", text.tells(verified)),
+            Section("Other signs", text.tells(verified)),
             Section("Notes", [*text.notes(verified), *text.details(worst)]),
         ),
         simulated=worst.simulated,

@@ -9,31 +9,43 @@ from nerfwatch.report.page import Table
 from nerfwatch.report.verify import text
 from nerfwatch.report.verify.page import verify_page
 from nerfwatch.report.wording import SIMULATED
+from nerfwatch.text import count
+from nerfwatch.verdicts.verify import NO_LOGPROBS
 
-_MOST_DIFFERENCES, _MOST_TELLS = 3, 3
+_MOST_TELLS = 2
 
 
 def below_headline(verified: Verified, details: bool) -> list[str | Table]:
     """At most one table and a few lines, unless `details` are wanted."""
-    worst, tells = verified.worst, text.tells(verified)
-    one_suspect = not verified.nearest[1:]
-    overview = text.overview(verified, every_pair=details or one_suspect)
+    worst, tells, notes = verified.worst, text.tells(verified), text.notes(verified)
     answers = verified.plan.probes if verified.plan else True
-    differences = text.differences(worst, verified.prompts, answers)
-    # The headline of a `same` has said what it can of quantisation.
-    unchecked = [" ".join(worst.unchecked[worst.verdict == "same" and not worst.logprobs :])]
-    if not one_suspect:
-        blind = any(each.verdict == "same" and not each.logprobs for each in verified.nearest)
-        unchecked = ["Without log probabilities, quantisation cannot be ruled out." * blind]
+    differences = text.differences(worst, verified.prompts, answers, brief=not details)
     if details:
-        tables, more = [*overview, *differences], text.details(worst)
+        tables = [*text.overview(verified), *differences]
+        lines = [*tells, *worst.unchecked, *notes, *text.details(worst)]
     else:
-        first = [Table(each.header, each.rows[:_MOST_DIFFERENCES]) for each in differences]
-        tables, more = overview or first, []
+        tables = text.summary(verified) or differences
+        lines = [*tells[:_MOST_TELLS], *_unchecked(verified), *notes]
         if hidden := len(tells[_MOST_TELLS:]):
-            tells = [*tells[:_MOST_TELLS], f"--details shows {hidden} more of these."]
-    lines = [*tells, *unchecked, *text.notes(verified), *more]
-    return [*[SIMULATED] * worst.simulated, *tables, *filter(None, lines)]
+            lines.append(f"Next: add --details to see {count(hidden, 'more sign')} like these.")
+        elif verified.run and worst.verdict in ("altered", "different"):
+            lines.append("Next: nerfwatch report")
+    parts: list[str | Table] = [SIMULATED] if worst.simulated else []
+    return [*parts, *tables, *lines]
+
+
+def _unchecked(verified: Verified) -> list[str]:
+    """What a `same` could have missed, where the headline has not said so."""
+    same = [each for each in verified.nearest if each.verdict == "same"]
+    if not same:
+        return []
+    found = max(same, key=lambda each: each.missed_share or 0).unchecked
+    lines = [line for line in found if line != NO_LOGPROBS]
+    if not verified.nearest[1:]:
+        return [" ".join(lines)]
+    if not all(each.logprobs for each in same):
+        lines.insert(0, NO_LOGPROBS)
+    return [f'Where the verdict is "same": {" ".join(lines)}']
 
 
 def write_markdown(verified: Verified, path: Path) -> None:

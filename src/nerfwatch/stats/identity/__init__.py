@@ -1,6 +1,5 @@
 """Whether two streams of answers come from one model."""
 
-from nerfwatch.stats.identity.agreement import Means
 from nerfwatch.stats.identity.answers import Answer, usable_logprobs
 from nerfwatch.stats.identity.bets import ERROR_RATE
 from nerfwatch.stats.identity.duel import UNRELATED, Duel, Probe

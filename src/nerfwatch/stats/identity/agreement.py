@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cache
+from itertools import repeat
 from typing import Generic, NamedTuple, TypeVar
 
 import scipy
@@ -25,8 +25,7 @@ class Means(NamedTuple):
         return (self.reference + self.suspect) / 2
 
 
-@dataclass(frozen=True)
-class Resemblance:
+class Resemblance(NamedTuple):
     """An answer's summed likeness to each arm's earlier answers."""
 
     reference: float
@@ -44,39 +43,40 @@ class Agreement(Generic[T]):
         self._likeness = likeness
         self.reference: list[T] = []
         self.suspect: list[T] = []
-        self._sums = [Means(0, 0, 0)]  # After each number of pairs.
+        self._sums = (0.0, 0.0, 0.0)
+        self._means: list[Means] = []  # After each pair.
 
     def __len__(self) -> int:
         return len(self.reference)
 
     def add(self, reference: T, suspect: T) -> tuple[Resemblance, Resemblance]:
         """Take a pair, and say what each of the two resembles."""
-        x, y, sums = self._resemblance(reference), self._resemblance(suspect), self._sums[-1]
-        across = x.suspect + y.reference + self._likeness(reference, suspect)
-        self._sums.append(
-            Means(sums.reference + x.reference, sums.suspect + y.suspect, sums.across + across)
-        )
+        x, y = self._resemblance(reference), self._resemblance(suspect)
+        ours, theirs, across = self._sums
+        ours, theirs = ours + x.reference, theirs + y.suspect
+        across += x.suspect + y.reference + self._likeness(reference, suspect)
+        self._sums = ours, theirs, across
         self.reference.append(reference)
         self.suspect.append(suspect)
+        n = len(self.reference)
+        if twos := math.comb(n, 2):
+            self._means.append(Means(ours / twos, theirs / twos, across / n**2))
+        else:  # One pair says nothing of agreement within an arm.
+            self._means.append(Means(1, 1, across))
         return x, y
 
     def means(self, pairs: int | None = None) -> Means:
-        """Over the first `pairs`. One pair says nothing of agreement within an arm: that is 1."""
-        n = min(pairs or len(self), len(self))
-        reference, suspect, across = self._sums[n]
-        if n == 1:
-            return Means(1, 1, across)
-        twos = math.comb(n, 2)
-        return Means(reference / twos, suspect / twos, across / n**2)
+        """Over the first `pairs`, or all of them."""
+        return self._means[pairs - 1 if pairs and pairs < len(self._means) else -1]
 
     def is_telling(self) -> bool:
         """One pair counts only if it agrees, which is the usual reason for not asking again."""
-        return len(self) > 1 or self._sums[-1].across == 1
+        return len(self._means) > 1 or self._sums[2] == 1
 
     def _resemblance(self, answer: T) -> Resemblance:
         return Resemblance(
-            sum(self._likeness(answer, earlier) for earlier in self.reference),
-            sum(self._likeness(answer, earlier) for earlier in self.suspect),
+            sum(map(self._likeness, repeat(answer), self.reference)),
+            sum(map(self._likeness, repeat(answer), self.suspect)),
         )
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import islice
 
 from nerfwatch.stats.identity.wording import Sketch
 
@@ -11,6 +12,7 @@ LogProbs = Mapping[str, float]
 _LEADING_TOKENS = 5
 _LEAST_LOGPROB = -50.0  # Below this is a host's way of saying nothing, such as -9999.
 _WIDEST_GAP = 2.0  # So that one wild value cannot outweigh the rest.
+_RESPELLED = 0.1  # Two hosts' own tokens with values this near are taken for one token.
 
 
 @dataclass(frozen=True)
@@ -50,8 +52,15 @@ def logprob_gap(one: LogProbs, other: LogProbs) -> float:
 
 def _gap(one: LogProbs, other: LogProbs, leading: int) -> float:
     total = 0.0
-    for token, value in list(one.items())[:leading]:
-        # Of a token that is not listed, it is known only that it is below all that are.
-        gap = abs(value - other[token]) if token in other else value - min(other.values())
-        total += min(max(gap, 0.0), _WIDEST_GAP)
+    for token, value in islice(one.items(), leading):
+        gap = abs(value - other[token]) if token in other else _unlisted_gap(value, one, other)
+        total += min(gap, _WIDEST_GAP)
     return total / leading
+
+
+def _unlisted_gap(value: float, one: LogProbs, other: LogProbs) -> float:
+    """For a token of `one` that `other` does not list: it is below all there, or spelled anew."""
+    below = max(value - min(other.values()), 0.0)
+    gaps = (abs(value - theirs) for token, theirs in other.items() if token not in one)
+    nearest = min(gaps, default=math.inf)
+    return min(nearest, below) if nearest < _RESPELLED else below

@@ -11,7 +11,7 @@ their total ever reaches 100 with a chance of at most 1%.
 """
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,8 +40,7 @@ _STRAY_GAP = 0.2
 _LARGEST = 1e12  # An account that has proved its point need not overflow.
 
 
-@dataclass(frozen=True)
-class Sides:
+class Sides(NamedTuple):
     """What the two answers of a pair resemble, among `earlier` pairs for the same question."""
 
     reference: Resemblance
@@ -58,7 +57,7 @@ class Evidence:
         self._longer = 0.0
         self.fired = False  # It stays so: the bound is on ever reaching the threshold.
         self.in_answers = False  # Whether the answers would show it without log probabilities.
-        self._answers = dict(self._wealth)
+        self._answers = dict(self._wealth)  # The same accounts, blind to log probabilities.
 
     @property
     def wealth(self) -> float:
@@ -104,7 +103,8 @@ class _Scale:
 
 def _settle(wealth: dict[str, float], stakes: dict[str, float]) -> None:
     for name, (_, copied) in _ACCOUNTS.items():
-        wealth[name] = min(wealth[name] * (1 + stakes.get(name, stakes[copied])), _LARGEST)
+        grown = wealth[name] * (1 + stakes[name if name in stakes else copied])
+        wealth[name] = grown if grown < _LARGEST else _LARGEST
 
 
 def _on_answers(said: Sides) -> dict[str, float]:

@@ -72,9 +72,13 @@ class Duel:
         if self.asked < _HUNT_PAIRS:
             return by_promise[:size]
         hunted = [item for item in by_promise[: max(size // 3, 1)] if self._promise(item) > _HUNTED]
-        # One pair says nothing without a second, so those that have one come first.
-        in_turn = sorted(items, key=lambda item: ((n := self.probes[item].asked) != 1, n))
+        in_turn = sorted(items, key=self._turn)
         return list(dict.fromkeys([*hunted, *in_turn]))[:size]
+
+    def _turn(self, item: str) -> int:
+        """One pair says nothing without a second, so those that have one come first."""
+        asked = self.probes[item].asked
+        return -1 if asked == 1 else asked
 
     def _promise(self, item: str) -> float:
         probe = self.probes[item]

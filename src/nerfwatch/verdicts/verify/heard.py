@@ -3,8 +3,9 @@
 import json
 import random
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import polars as pl
@@ -13,7 +14,7 @@ from nerfwatch.files import content_hash
 from nerfwatch.records import Failure, Outcome
 from nerfwatch.stats.identity import Answer, Sketch, usable_logprobs, wording_sketch
 
-_FIELDS = "item outcome answer wording logprobs stop_reason failure reply_id position".split()  # noqa: SIM905
+_FIELDS = ("outcome", "answer", "wording", "logprobs", "stop_reason", "failure", "reply_id")
 _FAIR_FAILURES = {None, *(each.value for each in Failure if not each.may_depend_on_reply)}
 
 
@@ -45,17 +46,23 @@ Replies = Mapping[str, list[Heard]]  # By question.
 
 def replies_of(samples: pl.DataFrame, side: str) -> Replies:
     """One arm's replies. `side` seeds their order, so that two arms are shuffled apart."""
-    rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
-    for row in samples.select(_FIELDS).iter_rows(named=True):
-        rows[row["item"]].append(row)
-    for item, own in rows.items():
-        places = {row["position"] for row in own} - {None}
-        if len(places) == len(own):  # Our own run, whose order was planned.
-            own.sort(key=lambda row: row["position"])
-        else:  # A file may be sorted by answer, which would pass for a difference.
-            order = random.Random(f"{side}/{item}")
-            own.sort(key=lambda _: order.random())
-    return {item: list(map(Heard.of, own)) for item, own in rows.items()}
+    # Short answers repeat, so each distinct one is read once.
+    heard = cache(lambda cells: Heard.of(dict(zip(_FIELDS, cells, strict=True))))
+    replies: dict[str, list[Heard]] = defaultdict(list)
+    positions: dict[str, list[int | None]] = defaultdict(list)
+    for row in samples.select("item", "position", *_FIELDS).iter_rows():
+        replies[row[0]].append(heard(row[2:]))
+        positions[row[0]].append(row[1])
+    return {item: _ordered(own, positions[item], f"{side}/{item}") for item, own in replies.items()}
+
+
+def _ordered(replies: list[Heard], positions: Sequence[Any], seed: str) -> list[Heard]:
+    # Only our own runs have a planned order. A file may be sorted by answer, which would pass for
+    # a difference.
+    if len(set(positions) - {None}) < len(replies):
+        draws = random.Random(seed)
+        positions = [draws.random() for _ in replies]
+    return [replies[n] for n in sorted(range(len(replies)), key=positions.__getitem__)]
 
 
 def in_fair_order(items: Iterable[str]) -> list[str]:

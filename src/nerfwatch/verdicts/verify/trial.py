@@ -8,7 +8,7 @@ from typing import Literal
 from nerfwatch.stats.identity import ERROR_RATE, Answer, Duel
 from nerfwatch.verdicts.verify.heard import Heard, Replies, in_fair_order
 
-RULE_VERSION = 1
+RULE_VERSION = 2
 Verdict = Literal["same", "altered", "different", "inconclusive"]
 Doubt = Literal["cached", "lost-replies", "unanswered", "no-variety", "too-few"]
 
@@ -194,17 +194,9 @@ def _has_one_answer(side: Side) -> bool:
     return len(side.answered) > 2 and max(side.answers.values()) > 0.8 * side.answers.total()
 
 
-def play(trial: Trial, reference: Replies, suspect: Replies) -> None:
-    """Feed the trial replies that are on record, as a live run would, until it has a verdict."""
-    while step(trial, reference, suspect):
-        if trial.settle():
-            return
-    trial.settle(ended=True)
-
-
 def step(trial: Trial, reference: Replies, suspect: Replies) -> bool:
-    """Feed the trial one batch. False if there was none left."""
-    batch = trial.wanted(lambda item: min(len(arm.get(item, ())) for arm in (reference, suspect)))
+    """Feed the trial one batch of the replies that are on record. False if there was none left."""
+    batch = trial.wanted(lambda item: min(len(reference.get(item, ())), len(suspect.get(item, ()))))
     for item, turn in batch:
         trial.take(item, reference[item][turn], suspect[item][turn])
     return bool(batch)

@@ -17,14 +17,16 @@ from nerfwatch.verdicts.verify.result import Difference, Tell, Verification
 from nerfwatch.verdicts.verify.tells import token_tells
 from nerfwatch.verdicts.verify.trial import SAME_BELOW, Trial, step
 
+NO_LOGPROBS = "Quantisation cannot be ruled out without log probabilities from both models."
 _MOST_DIFFERENCES = 10
 
 
 def verify(samples: Any, reference: str, suspect: str, *, suspects: int = 1) -> Verification:
     """Whether `suspect` answers as `reference` does. `samples` need `item`, `arm` and `answer`.
 
-    Every answer counts. `calls` is the number that a live run would have needed for the verdict.
-    With several `suspects` to judge, give their number, so that they share the error rate.
+    Up to 200 answers to each question are compared. `calls` is the number that a live run would
+    have needed. With several `suspects` to judge, give their number, so that they share the error
+    rate.
     """
     samples = one_row_a_sample(tidy(samples))
     if reference == suspect:
@@ -35,7 +37,7 @@ def verify(samples: Any, reference: str, suspect: str, *, suspects: int = 1) -> 
             raise NerfwatchError(f'There is no arm "{arm}". Name two of: {listed(arms, 12)}.')
     both = samples.filter(pl.col("arm").is_in([reference, suspect]))
     if not both["answer"].count():
-        raise NerfwatchError("The samples have no answers. Give each reply in a column `answer`.")
+        raise NerfwatchError('The results have no answers. Put each reply in a column "answer".')
     # A question with one answer from the reference has no habit to show.
     asked = both.filter(arm=reference)["item"].value_counts().filter(pl.col("count") > 1)
     return judged(both, reference, suspect, Trial(asked["item"].to_list(), suspects))
@@ -50,9 +52,8 @@ def judged(samples: pl.DataFrame, reference: str, suspect: str, trial: Trial) ->
     found = duel.evidence.fired
     missed = math.ceil(100 * duel.missed_share()) / 100 if verdict == "same" else None
     costs = pl.concat([ours["cost"], theirs["cost"]])
-    unseen = len(replies[0].keys() | replies[1].keys() | duel.probes.keys()) - sum(
-        len(probe.said) > 1 for probe in duel.probes.values()
-    )
+    questions = replies[0].keys() | replies[1].keys() | duel.probes.keys()
+    unseen = len(questions) - sum(len(probe.said) > 1 for probe in duel.probes.values())
     return Verification(
         verdict=verdict,
         reference=reference,
@@ -81,7 +82,9 @@ def _play_out(trial: Trial, reference: Replies, suspect: Replies) -> int:
     """
     first: dict[str | None, int] = {}
     while step(trial, reference, suspect):
-        first.setdefault(trial.settle(), trial.duel.asked)
+        # Until a test fires, there is only `same` to wait for.
+        if trial.duel.evidence.fired or "same" not in first:
+            first.setdefault(trial.settle(), trial.duel.asked)
     trial.take_unpaired(reference, suspect)
     verdict, size = trial.settle(ended=True), trial.duel.size()
     # The limits that showed `same` wobble as answers are added. That alone does not undo it.
@@ -104,12 +107,13 @@ def _differences(probes: dict[str, Probe]) -> list[Difference]:
     ranked = []
     for item, probe in probes.items():
         said = probe.said
-        if len(said) < 2 or (apart := said.means().within - said.means().across) <= 0:
+        apart = said.means().within - said.means().across if len(said) > 1 else 0
+        if apart <= 0:
             continue
         ours, theirs = (Counter(a.text for a in arm) for arm in (said.reference, said.suspect))
         if ours == theirs:
             continue
-        (one, _), (other, _) = (ours - theirs).most_common(1) + (theirs - ours).most_common(1)
+        one, other = (ours - theirs).most_common()[0][0], (theirs - ours).most_common()[0][0]
         difference = Difference(item, len(said), one, ours[one], other, theirs[other])
         ranked.append((apart * (len(said) - 1) / (len(said) + 1), difference))
     return [each for _, each in sorted(ranked, key=lambda pair: -pair[0])[:_MOST_DIFFERENCES]]
@@ -128,8 +132,8 @@ def _unchecked(trial: Trial, missed: float | None, unseen: int) -> Iterator[str]
     if trial.verdict == "different":
         return
     if not trial.has_logprobs():
-        yield "Quantisation cannot be ruled out without log probabilities from both."
+        yield NO_LOGPROBS
     if missed is not None:
-        yield f"Another model could answer up to {missed:.0%} of its calls unseen."
+        yield f"Another model could be answering up to {missed:.0%} of the calls unnoticed."
         if unseen:
             yield f"{count(unseen, 'question')} had too few answers to be checked."
