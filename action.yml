@@ -18,7 +18,7 @@ inputs:
   stored:
     description: The file of a stored baseline.
   baseline-ref:
-    description: The commit that the baseline is taken from, or none. Default is a pull request's base, when both arms have one name and nothing is stored.
+    description: The commit that the baseline is taken from, or none. Default is a pull request's base, when baseline and candidate have the same name and nothing is stored.
   comment:
     description: true keeps one comment on the pull request up to date. The job needs the permission pull-requests write.
     default: "false"
@@ -28,10 +28,10 @@ inputs:
     description: Where to run.
     default: .
   python:
-    description: The interpreter for a python/ arm that needs your own packages. Nothing is installed into it.
+    description: The interpreter for a python/ program or grader that needs your own packages. Nothing is installed into it.
 outputs:
   verdict:
-    description: regression, cost-regression, improvement, not-detected or inconclusive.
+    description: regression, cost-regression, latency-regression, improvement, not-detected or inconclusive.
     value: ${{ steps.compare.outputs.verdict }}
   drop:
     description: The estimated drop, in points.
@@ -52,7 +52,7 @@ runs:
   using: composite
   steps:
     # uv brings a Python that also runs in a container, and leaves the job's own alone.
-    - uses: astral-sh/setup-uv@v7
+    - uses: astral-sh/setup-uv@v7.6.0
       with:
         version: 0.14.0
         enable-cache: true

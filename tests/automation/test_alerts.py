@@ -35,7 +35,7 @@ def test_a_refused_lock_and_unreadable_settings_are_told(cli, watched, inbox):
     Path("nerfwatch.toml").write_text("[", encoding="utf-8")
     assert cli("run").refused("TOML")
     first, second = inbox.messages()
-    assert "does not match its lock" in first and "could not finish" in second
+    assert "changed since it was locked" in first and "could not finish" in second
 
 
 def test_a_day_cut_short_is_told(cli, server, watched, inbox):

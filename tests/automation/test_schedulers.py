@@ -137,6 +137,12 @@ def test_a_folder_that_macos_keeps_from_agents_is_refused_first(cli, watched, sc
     assert not (schedulers / "table").exists() and not Path("private/env").exists()
 
 
+def test_a_nerfwatch_that_runs_from_a_cache_is_not_scheduled(cli, watched, monkeypatch):
+    (Path.home() / "CACHEDIR.TAG").touch()
+    monkeypatch.setattr(sys, "prefix", str(Path.home() / "archive/made-up"))
+    assert cli("schedule --with cron --yes").refused("from a cache")
+
+
 def test_schtasks_may_answer_in_any_language(cli, watched, schedulers):
     write_program(schedulers / "schtasks", r"printf 'ERFOLGREICH: ausgef\201hrt'")
     assert cli("schedule --with windows --yes").code == 0
@@ -155,3 +161,4 @@ def test_a_finished_day_loads_no_provider(cli, watched, inbox):
     out = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
     assert "already done" in out
     assert not {"inspect_ai", "openai", "anthropic", "apprise"} & set(out.split())
+    assert not {"cryptography", "nerfwatch.automation.schedule"} & set(out.split())

@@ -1,12 +1,20 @@
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 import yaml
-from automation.fixtures import QUESTIONS, git, needs_actionlint, one_call_at_a_time, write_program
+from automation.fixtures import (
+    QUESTIONS,
+    REPOSITORY,
+    git,
+    needs_actionlint,
+    one_call_at_a_time,
+    write_program,
+)
 from automation.runner import Runner
 from harness import KEY, everything_written, records
 from mock_server import right
@@ -167,6 +175,9 @@ def test_actionlint_accepts_the_workflow(cli, watched, top):
     assert cli(f"{SCHEDULE} --pages").code == 0
     done = subprocess.run(["actionlint"], cwd=top, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+    (workflow,) = Path(top).glob(".github/workflows/*")
+    for text in (workflow.read_text("utf-8"), (REPOSITORY / "action.yml").read_text("utf-8")):
+        assert not re.search(r"-latest|uses: \S+@v\d+$", text, re.MULTILINE)
 
 
 def test_the_site_is_deployed_only_if_asked_by_a_job_with_no_secret(cli, remote):
@@ -197,7 +208,8 @@ def test_the_source_is_never_a_bare_name_a_credential_or_a_path_outside(cli, rem
     installed = SimpleNamespace(read_text=lambda name: json.dumps(origin))
     monkeypatch.setattr("nerfwatch.automation.schedule.source.distribution", lambda name: installed)
     assert cli("schedule --with github").refused("--source")
-    for source in ("nerfwatch", "https://me:token@example.invalid/a", "../questions.csv"):
+    moving = ("https://example.invalid/a", "git+https://example.invalid/a@main")
+    for source in ("nerfwatch", "https://me:token@example.invalid/a", "../questions.csv", *moving):
         assert cli(f"schedule --with github --source {source}").refused("--source")
     Path("nerfwatch.whl").touch()
     assert "./nerfwatch.whl[alerts]" in cli("schedule --with github --source nerfwatch.whl").out

@@ -35,10 +35,10 @@ def keep_comment(
                 client.post(thread, json=comment).raise_for_status()
     except httpx2.HTTPStatusError as error:
         status = error.response.status_code
-        advice = " The job needs pull-requests: write, which a fork's job never has."
-        raise NerfwatchError(
-            f"GitHub answered {status}.{advice * (status in (403, 404))}"
-        ) from None
+        said = f"GitHub answered {status}."
+        if status in (403, 404):
+            said += " The job needs pull-requests: write, which a fork's job never has."
+        raise NerfwatchError(said) from None
     except httpx2.HTTPError as error:
         raise NerfwatchError(f"GitHub could not be reached: {type(error).__name__}.") from None
 
@@ -46,7 +46,8 @@ def keep_comment(
 def _find(client: httpx2.Client, thread: str, marker: str) -> int | None:
     for page in count(1):
         reply = client.get(thread, params={"per_page": _PAGE, "page": page})
-        for each in (comments := reply.raise_for_status().json()):
+        comments = reply.raise_for_status().json()
+        for each in comments:
             # Anyone can copy the marker, and could then edit the verdict.
             if (each["user"] or {}).get("login") == _AUTHOR and each["body"].startswith(marker):
                 return int(each["id"])

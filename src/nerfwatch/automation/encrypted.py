@@ -5,8 +5,7 @@ import os
 import zipfile
 import zlib
 from pathlib import Path
-
-from cryptography.fernet import Fernet, InvalidToken
+from typing import TYPE_CHECKING
 
 from nerfwatch.automation.environment import write_secret
 from nerfwatch.errors import Cause, NerfwatchError
@@ -14,6 +13,9 @@ from nerfwatch.files import write_file
 from nerfwatch.jobs.watch import panel_path, read_lock
 from nerfwatch.ledger import Ledger
 from nerfwatch.study import Study
+
+if TYPE_CHECKING:
+    from cryptography.fernet import Fernet  # Slow to load, and most runs decrypt nothing.
 
 PANEL = "panel.enc"
 KEY = "NERFWATCH_PANEL_KEY"
@@ -25,14 +27,16 @@ def key_path(ledger: Ledger) -> Path:
 
 def encrypt_panel(study: Study, digest: str) -> None:
     """Write the panel whose hash is `digest` where git can carry it, unless it is there."""
-    path, heading = study.root / PANEL, f"{digest}\n".encode()
+    from cryptography.fernet import Fernet
+
+    path, heading = study.root / PANEL, digest.encode()
     if not key_path(study.ledger).exists():
         key = os.environ.get(KEY) or Fernet.generate_key()
         write_secret(study.ledger, key_path(study.ledger), key)
-    elif path.exists() and path.read_bytes().split()[:1] == heading.split():
+    elif path.exists() and path.read_bytes().split()[:1] == [heading]:
         return
     token = _cipher(study.ledger).encrypt(zlib.compress(panel_path(study).read_bytes()))
-    write_file(path, heading + token + b"\n")
+    write_file(path, b"%s\n%s\n" % (heading, token))
 
 
 def decrypt_panel(study: Study) -> None:
@@ -43,7 +47,7 @@ def decrypt_panel(study: Study) -> None:
     digest, _, token = path.read_bytes().partition(b"\n")
     if digest.strip() != lock.panel.encode():
         raise NerfwatchError(
-            f"{path} holds another panel than the locked one. Where the study was locked, run "
+            f"{path} holds the questions of an earlier lock. Where the study was locked, run "
             "`nerfwatch schedule --with github` again, and push.",
             Cause.PANEL,
         )
@@ -94,7 +98,9 @@ def _files_of(ledger: Ledger, run_id: str) -> dict[str, Path]:
     return {"replies": ledger.replies_path(run_id), "run": run, "seal": ledger.seal_path(run_id)}
 
 
-def _cipher(ledger: Ledger) -> Fernet:
+def _cipher(ledger: Ledger) -> "Fernet":
+    from cryptography.fernet import Fernet
+
     path = key_path(ledger)
     try:
         return Fernet((path.read_bytes() if path.exists() else os.environ.get(KEY, "")).strip())
@@ -107,6 +113,8 @@ def _cipher(ledger: Ledger) -> Fernet:
 
 
 def _open(ledger: Ledger, token: bytes, path: Path) -> bytes:
+    from cryptography.fernet import InvalidToken
+
     try:
         return _cipher(ledger).decrypt(token.strip())
     except InvalidToken:

@@ -6,8 +6,6 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from dotenv import dotenv_values
-
 from nerfwatch.files import write_file
 from nerfwatch.ledger import Ledger
 from nerfwatch.tables.source import read_text
@@ -26,8 +24,11 @@ def env_path(ledger: Ledger) -> Path:
 
 def saved_variables(ledger: Ledger) -> dict[str, str]:
     path = env_path(ledger)
-    text = read_text(path) if path.exists() and path.stat().st_size else ""
-    values = dotenv_values(stream=io.StringIO(text), interpolate=False)
+    if not (path.exists() and path.stat().st_size):
+        return {}
+    from dotenv import dotenv_values
+
+    values = dotenv_values(stream=io.StringIO(read_text(path)), interpolate=False)
     return {name: value for name, value in values.items() if value}
 
 

@@ -26,8 +26,8 @@ def slots_due(ledger: Ledger, now: datetime) -> int:
     starts: _Starts = {}
     with suppress(FileNotFoundError, ValidationError):
         starts = _STARTS.validate_json(path.read_bytes())
-    earlier = {day: starts[day] for day in sorted(starts) if day < today}
-    earlier = dict(list(earlier.items())[-_DAYS_KEPT:])
+    days = sorted(day for day in starts if day < today)
+    earlier = {day: starts[day] for day in days[-_DAYS_KEPT:]}
     hours = starts.get(today, set()) | {now.hour}
     ledger.prepare()
     write_file(path, _STARTS.dump_json(earlier | {today: hours}))

@@ -110,8 +110,8 @@ class Repository:
             if others := set(own.parent.glob(f"{day}-*.claim")) - {own}:
                 raise Claimed(
                     f"Another machine began the run of {day} and has not pushed its results, so "
-                    "what it spent is unknown. Wait or, to buy the day anyway, delete "
-                    f"{min(others)} and push that."
+                    "what it spent is unknown. Wait for it. To run here anyway, delete "
+                    f"{min(others)} and push."
                 )
             # New each time, so that there is always a commit to try the push with.
             write_file(own, f"{secrets.token_hex(4)}\n")

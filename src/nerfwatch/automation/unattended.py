@@ -102,7 +102,7 @@ def attend(
 def salvage(ledger: Ledger, replies: Path, clock: Clock = utc_now) -> None:
     """On a machine that is about to vanish, save what a run bought, even one that was killed."""
     with ledger.exclusive("unattended"), ExitStack() as afterwards:
-        afterwards.callback(_publish, Repository(ledger), clock().date(), True, tuple)
+        afterwards.callback(_publish, Repository(ledger), clock().date(), True, lambda: ())
         pack_replies(ledger, replies)
 
 
@@ -197,10 +197,9 @@ def _subject(ledger: Ledger, name: str | None = None) -> Subject:
         tag = "" if name in (None, first) else content_hash(name)[:8]
         name = name or (None if study.watch.models[1:] else everyone[0])
         # A program's name may be a local path or a command line.
-        if name is None or provider_of(study.arm(name)).is_program:
-            place = (
-                f", model {everyone.index(name) + 1}" if name in everyone and everyone[1:] else ""
-            )
-            return Subject(f"nerfwatch{place}", tag)
-        return Subject(f"nerfwatch, {name if everyone[1:] else study.arm(name).model}", tag)
+        if name and not provider_of(study.arm(name)).is_program:
+            return Subject(f"nerfwatch, {name if everyone[1:] else study.arm(name).model}", tag)
+        if name in everyone and everyone[1:]:
+            return Subject(f"nerfwatch, model {everyone.index(name) + 1}", tag)
+        return Subject("nerfwatch", tag)
     return Subject("nerfwatch")

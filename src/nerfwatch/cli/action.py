@@ -46,8 +46,7 @@ def compare() -> int:
     arguments += [
         *against,
         "--json",
-        f"--markdown={files['markdown']}",
-        f"--junit={files['junit']}",
+        *(f"--{name}={files[name]}" for name in ("markdown", "junit")),
     ]
     with files["json"].open("w", encoding="utf-8") as out, redirect_stdout(out):
         status = main(["compare", *arguments, "--", *arms])
@@ -67,7 +66,8 @@ def compare() -> int:
 
 def _against(request: PullRequest | None, arms: list[str], options: set[str]) -> list[str]:
     """The options that say which commit the baseline is taken from."""
-    ref, one_name = _input("baseline-ref"), arms[0] in arms[1:] if arms else False
+    ref = _input("baseline-ref")
+    one_name = bool(arms) and arms[0] in arms[1:]
     if request and request.untrusted and "--from" not in options:
         if one_name:
             request.require_checked_out()

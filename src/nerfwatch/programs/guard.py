@@ -10,13 +10,16 @@ import shutil
 import signal
 import sys
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import psutil
+if TYPE_CHECKING:
+    import psutil  # Every command loads this module, and few end a process.
 
 
-def end_tree(leader: psutil.Process) -> None:
+def end_tree(leader: "psutil.Process") -> None:
     """End a process that leads its own group, and its descendants."""
+    import psutil
+
     with suppress(psutil.Error):
         for process in [leader, *leader.children(recursive=True)]:
             with suppress(psutil.Error):
@@ -28,12 +31,16 @@ def end_tree(leader: psutil.Process) -> None:
 
 def kill(child: Any) -> None:
     """End the tree of a child, from subprocess or asyncio, unless it has been waited for."""
+    import psutil
+
     if child.returncode is None:
         with suppress(psutil.Error):
             end_tree(psutil.Process(child.pid))
 
 
 if __name__ == "__main__":
+    import psutil
+
     with suppress(psutil.Error):
         watched = psutil.Process(int(sys.argv[1]))
         sys.stdin.buffer.read()

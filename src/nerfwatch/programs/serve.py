@@ -5,10 +5,8 @@ It may run in the user's own interpreter, so it needs only the standard library 
 
 from __future__ import annotations
 
-import asyncio
 import faulthandler
 import importlib.util
-import inspect
 import json
 import os
 import signal
@@ -16,7 +14,9 @@ import sys
 import traceback
 from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 from pathlib import Path
+from types import CoroutineType
 from typing import Any
 
 _SCALAR = (str, int, float, type(None))
@@ -50,7 +50,7 @@ def serve(seconds: float) -> None:
     if seconds:  # Ctrl-C must not look like a time-out.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         faulthandler.enable(answers)
-    loop, function, source, limit = asyncio.new_event_loop(), None, "", seconds
+    function, source, limit = None, "", seconds
     for action, arguments in map(json.loads, requests):
         if seconds:  # This needs no interpreter lock, so it also ends one huge multiplication.
             allowed = _LOADING_SECONDS if action == "load" else limit
@@ -60,11 +60,13 @@ def serve(seconds: float) -> None:
                 source, name = arguments
                 module = _module(source)
                 function, result = getattr(module, name), None
-                limit = seconds and float(getattr(module, "TIMEOUT_SECONDS", seconds))
+                if seconds:
+                    limit = float(getattr(module, "TIMEOUT_SECONDS", seconds))
                 # Only now: a module that calls asyncio.run leaves no current loop.
-                asyncio.set_event_loop(loop)
+                if asyncio := sys.modules.get("asyncio"):
+                    asyncio.set_event_loop(_loop())
             else:
-                result = _call(loop, function, arguments, as_fields=action == "call-with-fields")
+                result = _call(function, arguments, as_fields=action == "call-with-fields")
             answer = {"result": plain(result)}
         except (Exception, SystemExit) as error:
             # In a call, not the error's message, which may quote the question.
@@ -88,11 +90,17 @@ def _module(source: str) -> Any:
     return module
 
 
-def _call(
-    loop: asyncio.AbstractEventLoop, function: Any, arguments: list[Any], as_fields: bool
-) -> Any:
+def _call(function: Any, arguments: list[Any], as_fields: bool) -> Any:
     result = function(*(map(fields, arguments) if as_fields else arguments))
-    return loop.run_until_complete(result) if inspect.iscoroutine(result) else result
+    return _loop().run_until_complete(result) if isinstance(result, CoroutineType) else result
+
+
+@lru_cache
+def _loop() -> Any:
+    """One for all calls, since an async client stays bound to the loop that first used it."""
+    import asyncio  # Most functions do without it, and it would double the time to start.
+
+    return asyncio.new_event_loop()
 
 
 def plain(value: Any, other: Any = lambda value: None) -> Any:

@@ -10,15 +10,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 from nerfwatch.programs.checkout import Checkout
 from nerfwatch.programs.full_paths import restored, text_of
 from nerfwatch.programs.lending import is_code
 from nerfwatch.programs.place import WrongVersion
+from nerfwatch.programs.servers import servers_named
 
 _UNREAD = 10**18  # An access time in 2001, in nanoseconds.
-_INTERPRETER = re.compile(r"(?i)python|pypy|node|bun|deno|ruby|java|php|perl|dotnet")
 _ISOLATED = re.compile(r"""(?:python[\d.]*|sys\.executable)(?:["', ]+-\w+)*?["', ]+-\w*[IE]""")
 _MANIFESTS = ("pyproject.toml", "Cargo.toml", "package.json", "go.mod")
 
@@ -117,33 +115,6 @@ class Witness:
             if is_module and file in self._unread and not packages & self._read:
                 return name
         return None
-
-
-def servers_named(text: str, checkout: Checkout) -> Iterator[str]:
-    """A refusal for each server that runs the working tree's code on a port that `text` names."""
-    ours = {os.getpid(), *(parent.pid for parent in psutil.Process().parents())}
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            if process.pid in ours or not _runs_the_working_tree(process, checkout):
-                continue
-            for each in process.net_connections("tcp"):
-                port = each.laddr.port
-                if each.status == psutil.CONN_LISTEN and re.search(rf"(?<![\w.]){port}\b", text):
-                    yield (
-                        f"The server on port {port} (process {process.pid}) runs from your working "
-                        "tree, so both sides would get today's code. Have each side start its own "
-                        "on a free port. If it is not your code, start it from another folder."
-                    )
-
-
-def _runs_the_working_tree(process: psutil.Process, checkout: Checkout) -> bool:
-    folder, program, tree = Path(process.cwd()), Path(process.exe()), checkout.tree
-    if folder.is_relative_to(checkout.scratch):
-        return False
-    # A compiled program from elsewhere, such as a database, is the same for both sides.
-    runs_source = _INTERPRETER.match(program.name) or "go-build" in str(program)
-    places = [folder, *map(Path, process.cmdline())] if runs_source else [program]
-    return any(place.is_relative_to(tree) for place in places)
 
 
 def _is_built_from(checkout: Checkout, command: str) -> bool:

@@ -23,7 +23,7 @@ _FULL_WIDTH = 0xFEE0
 _CAUSES: dict[object, str] = {
     Cause.CAP: "It reached the daily cap.",
     Cause.PRICE: "The price of the model is not known.",
-    Cause.METERS: "It was held back by the plan's usage meters.",
+    Cause.METERS: "It was held back by the subscription's usage limits.",
     Cause.OUTAGE: "Its calls kept failing.",
     Cause.KEY: "The provider did not accept the key (HTTP 401).",
     Cause.CREDIT: "The account has no credit or quota left.",
@@ -31,9 +31,9 @@ _CAUSES: dict[object, str] = {
     Cause.NO_SUCH_MODEL: "The provider did not find the model (HTTP 404).",
     Cause.LOGIN: "Claude Code needs a new login.",
     Cause.INSTALL: "The pinned Claude Code is missing.",
-    Cause.LOCK: "The study does not match its lock.",
+    Cause.LOCK: "The study has been changed since it was locked.",
     Cause.CLOCK: "The machine's clock is behind the ledger.",
-    Cause.LEDGER: "The ledger is not as it was written.",
+    Cause.LEDGER: "The ledger has been damaged or edited.",
     Cause.REPOSITORY: "The repository could not be pulled or pushed.",
     Cause.PANEL: "The encrypted panel could not be opened.",
 }

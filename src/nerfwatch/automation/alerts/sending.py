@@ -56,8 +56,8 @@ def destinations() -> list[Destination]:
 def check_installed() -> None:
     if find_spec("apprise") is None:
         raise NerfwatchError(
-            f"{ALERTS} is set, but alerts need the extra `alerts`. Where nerfwatch is installed, "
-            "run: pip install apprise"
+            f"{ALERTS} is set, but Apprise, which sends alerts, is not installed. Install "
+            "nerfwatch again with the extra `alerts`, or run: pip install apprise"
         )
 
 

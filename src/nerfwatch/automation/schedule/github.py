@@ -25,7 +25,7 @@ UV_VERSION = "0.14.0"
 # In UTC. A quarter of the day falls due at each of the first four, and the others catch up.
 HOURS = (0, 6, 12, 18, 20, 22)
 _WHEN_SCHEDULED = "${{ github.event.schedule }}"  # Started by hand, it finishes the day at once.
-_CHECKOUT, _DEPLOY = "actions/checkout@v6", "actions/deploy-pages"
+_RUNNER, _CHECKOUT, _DEPLOY = "ubuntu-24.04", "actions/checkout@v6.0.2", "actions/deploy-pages"
 _REPLIES = "nerfwatch-replies.enc"
 _INSTALL = f"""\
 uv venv --quiet --no-config "$RUNNER_TEMP/own"
@@ -33,7 +33,13 @@ uv pip install --quiet --no-config --python "$RUNNER_TEMP/own" \\
   --exclude-newer {TESTED_UNTIL} "$PACKAGE"{{more}}
 echo "$RUNNER_TEMP/own/bin" >> "$GITHUB_PATH"
 """
-_BOT = {"NAME": "nerfwatch", "EMAIL": "41898282+github-actions[bot]@users.noreply.github.com"}
+_EMAIL = "41898282+github-actions[bot]@users.noreply.github.com"
+_AUTHOR = {
+    "GIT_AUTHOR_NAME": "nerfwatch",
+    "GIT_AUTHOR_EMAIL": _EMAIL,
+    "GIT_COMMITTER_NAME": "nerfwatch",
+    "GIT_COMMITTER_EMAIL": _EMAIL,
+}
 
 
 @dataclass(frozen=True)
@@ -87,14 +93,12 @@ class Workflow:
 
     def _document(self, steps: list[dict[str, Any]]) -> dict[str, Any]:
         cron = f"{minute_of(self.top.name + self.folder)} {','.join(map(str, HOURS))} * * *"
-        roles = ("AUTHOR", "COMMITTER")
-        author = {f"GIT_{role}_{part}": _BOT[part] for role in roles for part in _BOT}
         return {
             "name": self.name,
             "on": {"schedule": [{"cron": cron}], "workflow_dispatch": {}},
             "permissions": {"contents": "write"},
             "concurrency": {"group": self.name, "cancel-in-progress": False},
-            "jobs": {"run": {"runs-on": "ubuntu-latest", "env": author, "steps": steps}},
+            "jobs": {"run": {"runs-on": _RUNNER, "env": _AUTHOR, "steps": steps}},
         }
 
     def _deployment(self, site: str) -> dict[str, Any]:
@@ -110,13 +114,13 @@ class Workflow:
             "needs": "run",
             # A run that failed has a site to show too: one that says that it has stopped.
             "if": "${{ !cancelled() }}",
-            "runs-on": "ubuntu-latest",
+            "runs-on": _RUNNER,
             "permissions": {"contents": "read", "pages": "write", "id-token": "write"},
             "environment": {"name": "github-pages", "url": "${{ steps.deploy.outputs.page_url }}"},
             "steps": [
                 {"uses": _CHECKOUT, "with": {"ref": "${{ github.ref }}"}},
-                {"uses": "actions/upload-pages-artifact@v5", "with": {"path": path}},
-                {"id": "deploy", "uses": f"{_DEPLOY}@v5"},
+                {"uses": "actions/upload-pages-artifact@v5.0.0", "with": {"path": path}},
+                {"id": "deploy", "uses": f"{_DEPLOY}@v5.0.0"},
             ],
         }
 
@@ -130,7 +134,7 @@ class Workflow:
         return [
             {"uses": _CHECKOUT, "with": head},
             {
-                "uses": "astral-sh/setup-uv@v7",
+                "uses": "astral-sh/setup-uv@v7.6.0",
                 "with": {
                     "version": UV_VERSION,
                     "python-version": "3.13",
@@ -179,7 +183,7 @@ class Workflow:
             {
                 "name": "Keep the encrypted replies",
                 "if": "always()",
-                "uses": "actions/upload-artifact@v7",
+                "uses": "actions/upload-artifact@v7.0.1",
                 "with": {
                     "name": "replies-${{ github.run_id }}-${{ github.run_attempt }}",
                     "path": "${{ runner.temp }}/" + _REPLIES,

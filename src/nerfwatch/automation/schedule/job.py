@@ -41,6 +41,12 @@ class HourlyJob:
         for path in (str(self.folder), sys.executable):
             if any(character < " " for character in path):
                 raise NerfwatchError(f"{path!r} has a control character in it. Rename it.")
+        # `uvx` and `pipx run` work from a cache, and a job whose Python is gone cannot even alert.
+        if any((folder / "CACHEDIR.TAG").exists() for folder in Path(sys.prefix).parents):
+            raise NerfwatchError(
+                "This nerfwatch runs from a cache, which may be emptied before the study ends. "
+                "Install it, as with `uv tool install`, and schedule again."
+            )
         return command
 
     def check_macos_allows(self) -> None:

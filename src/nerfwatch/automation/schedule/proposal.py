@@ -61,9 +61,7 @@ def propose(
 ) -> Proposal:
     """`variables` are those that the job needs beyond its providers' keys and endpoints."""
     if (source or site) and scheduler != "github":
-        raise NerfwatchError(
-            f"{'--source' if source else '--pages'} goes with --with github alone."
-        )
+        raise NerfwatchError("--source and --pages are for a workflow. Add --with github.")
     lock, _ = locked_panel(study, study.ledger.runs())
     arms = [*watched_arms(study, lock).values(), *filter(None, [study.judge()])]
     providers = list(map(provider_of, arms))
@@ -80,10 +78,13 @@ def propose(
         return _on_github(study, lock, arms, names, source, site, notes)
 
     ledger = study.ledger
+    options: tuple[str, ...] = ()
     if push:
+        options = ("--push",)
         remote, ref = Repository(ledger).upstream()
         notes.append(f"It pushes to {ref} on {remote}, with any other commits on your branch.")
     elif commit:
+        options = ("--commit",)
         Repository(ledger).top()
     # On a subscription, nerfwatch's own login can take the place of the token.
     optional = {each.key_variable() for each in providers if each.on_subscription}
@@ -92,7 +93,6 @@ def propose(
             notes.append(f"{name} is not set. If the run needs it, set it and schedule again.")
     if not destinations():
         notes.append(f"No alerts will be sent: {ALERTS} is not set.")
-    options = ("--push",) if push else ("--commit",) if commit else ()
     job = _LOCAL[scheduler].installation(HourlyJob(study.root.resolve(), options))
     return Proposal(
         [_saving(ledger, [*names, *environment.machine_variables()]), job],
@@ -189,6 +189,6 @@ def _what_it_costs(lock: Lock, when: str) -> str:
     caps = [money(lock.max_spend)] if lock.max_spend or not lock.plan_tokens else []
     caps += [f"{lock.plan_tokens:,} tokens of the plan"] if lock.plan_tokens else []
     return (
-        f"The job starts {when} and buys only what the day (UTC) still lacks: at most "
-        f"{' and '.join(caps)} a day."
+        f"The job starts {when} and makes only the calls that are still due that day (UTC). It "
+        f"spends at most {' and '.join(caps)} a day."
     )

@@ -20,8 +20,14 @@ def requirement(source: str | None, top: Path, extras: str) -> str:
     if re.fullmatch(r"(git\+)?https://\S+", source):
         if url_secrets(source):
             raise NerfwatchError(f"The source's URL holds a credential. {_ADVICE}")
-        plain = source.startswith("git+") or source.endswith((".whl", ".zip", ".tar.gz"))
-        return f"nerfwatch[{extras}] @ {'' if plain else 'git+'}{source}"
+        if source.endswith((".whl", ".zip", ".tar.gz")):
+            return f"nerfwatch[{extras}] @ {source}"
+        if "@" not in source or source.endswith(("@main", "@master")):
+            raise NerfwatchError(
+                "--source names no commit, so nerfwatch could change during the study. End the URL "
+                "with @COMMIT or @TAG."
+            )
+        return f"nerfwatch[{extras}] @ git+{source.removeprefix('git+')}"
     path = Path(source).resolve()
     installable = path.is_file() or (path / "pyproject.toml").exists()
     if not (installable and path.is_relative_to(top)):

@@ -17,7 +17,7 @@ from nerfwatch.tables import read_document
 def changes_to_gate(
     now: Study, then: Study, there: Path, baseline: Arm, candidates: Sequence[Arm]
 ) -> list[str]:
-    """A note on what the working tree changes in vain. `then` is the study in folder `there`."""
+    """A note on the working tree's edits to the test, which are not used. `then` is in `there`."""
     ours = _gate(now, baseline)
     with chdir(there):
         theirs = _gate(then, baseline)
@@ -26,7 +26,7 @@ def changes_to_gate(
         changed.append("the price")
     if not changed:
         return []
-    return [f"This change also edits {' and '.join(changed)}. That counts once it is merged."]
+    return [f"This change also edits {' and '.join(changed)}. Those edits apply once it is merged."]
 
 
 def with_own_prompts(
@@ -43,7 +43,9 @@ def with_own_prompts(
             f"The prompts in {now.config.questions} differ from {at}, and both sides would be sent "
             "the same ones. Keep one prompt of plain text there, or move it to a prompt_file."
         )
-    return [arm.model_copy(update={"prompt": new if n else old}) for n, arm in enumerate(arms)]
+    baseline, *candidates = arms
+    candidates = [arm.model_copy(update={"prompt": new}) for arm in candidates]
+    return [baseline.model_copy(update={"prompt": old}), *candidates]
 
 
 def _prompts(study: Study) -> tuple[list[object] | None, str | None]:

@@ -18,7 +18,8 @@ from nerfwatch.programs.checkout import Checkout, checked_out, git, git_lists
 from nerfwatch.programs.full_paths import move_full_paths
 from nerfwatch.programs.lending import lend_files
 from nerfwatch.programs.place import Place
-from nerfwatch.programs.witness import Witness, servers_named
+from nerfwatch.programs.servers import servers_named
+from nerfwatch.programs.witness import Witness
 from nerfwatch.providers import Arm, provider_of, scrubber
 from nerfwatch.study import CONFIG, Config, Study
 
@@ -35,7 +36,7 @@ def at_ref(
     """What `read` gives, with notes. It is good for as long as the commit's files are kept."""
     gated, ref = given.get("baseline_gate"), given.get("baseline_ref")
     if gated and (ref is None or len(names) < 2):
-        raise NerfwatchError("--baseline-gate goes with a comparison that has --baseline-ref REF.")
+        raise NerfwatchError("--baseline-gate needs a candidate, and --baseline-ref REF.")
     if ref is None:
         yield *read(names, given), []
         return
@@ -186,12 +187,12 @@ def _require_program(arm: Arm, place: Place, checkout: Checkout, at: str) -> Non
     for number, word in enumerate(word.strip("'\"") for word in words):
         found = place.which(word) if (arm.provider, number) == ("command", 0) else None
         if found and any((up / "pyvenv.cfg").exists() for up in Path(found).parents[:2]):
-            continue
+            continue  # A virtual environment serves both sides.
         built = found and Path(found).is_relative_to(checkout.tree) and "node_modules" not in found
         if built or (os.path.isfile(word) and not (place.folder / word).exists()):  # noqa: PTH113
             raise NerfwatchError(
                 f"{word} is not in {at}, so the baseline cannot run. Name a commit that has it, or "
-                "a command that builds it."
+                "give a command that builds it."
             )
 
 
