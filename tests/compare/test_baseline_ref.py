@@ -366,3 +366,14 @@ def test_a_server_that_runs_from_the_working_tree_is_not_taken_for_the_commit(cl
         assert is_stopped(programs(cli, "command/sh client.sh"), f"process {running.pid}")
         assert is_stopped(cli(f"compare {GOOD} {GOOD} {FREE} --base-url {url}/v1"), "The server")
         assert scores(programs(cli, "command/sh other.sh")) == [100, 100]
+
+
+def test_an_async_function_keeps_one_loop_for_all_its_calls(cli):
+    app = """import asyncio
+first = []
+async def ask(q):
+    first.append(asyncio.get_running_loop())
+    return str(len(set(first)))
+"""
+    ones({"app.py": app})
+    assert scores(programs(cli)) == [100, 100]
