@@ -149,3 +149,10 @@ def test_a_protected_question_is_in_no_report(cli, server):
     page = Path("private.html").read_text("utf-8")
     assert "What is 6 + 6?" in page and "Withheld" in page
     assert "What is 7 + 7?" not in page and "ANSWER: 14" not in page
+
+
+def test_export_needs_samples_and_does_not_write_over_the_file_that_it_reads(cli):
+    assert cli("export all.csv").refused("no ledger")
+    write_comparison({"old": 38, "new": 8})
+    assert cli("export ./results.csv --from results.csv").refused("another name")
+    assert "raw answer" in read("results.csv")

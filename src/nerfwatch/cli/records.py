@@ -10,6 +10,7 @@ from nerfwatch.cli.output import UNDECIDED, show, show_table
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.text import count, money
 
+_NO_LEDGER = "This folder has no ledger. Go to where the study or comparison ran."
 app = typer.Typer()
 
 
@@ -44,9 +45,8 @@ def reproduce() -> None:
     from nerfwatch.report.reproduce import check_published
 
     study = o.open_study()
-    found = study.ledger.runs(every_line=True)
-    if not found:
-        raise NerfwatchError("This folder has no ledger. Go to where the study or comparison ran.")
+    if not (found := study.ledger.runs(every_line=True)):
+        raise NerfwatchError(_NO_LEDGER)
     for run, stored, why_not in rederived(found):
         how = f"not re-derived, since {why_not}" if why_not else "reproduced bit for bit."
         show(f"Run {run.id}: {stored.verdict}, {how}")
@@ -114,6 +114,12 @@ def export(
     from nerfwatch.jobs.watch import whole_history
     from nerfwatch.ledger import standing
 
-    runs = [] if sources else o.open_study().ledger.runs()
-    samples = whole_history(runs) if standing(runs, "watch") else read_many(sources or [Path()])
+    if sources:
+        if out.resolve() in [path.resolve() for path in sources]:
+            raise NerfwatchError(f"{out} is one of the files to read. Export under another name.")
+        samples = read_many(sources)
+    elif runs := o.open_study().ledger.runs():
+        samples = whole_history(runs) if standing(runs, "watch") else read_many([Path()])
+    else:
+        raise NerfwatchError(_NO_LEDGER)
     show(*(f"Wrote {path}." for path in export(samples, out)))
