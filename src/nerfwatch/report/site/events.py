@@ -59,7 +59,7 @@ def _findings(status: Status) -> Iterator[Event]:
     for episode in status.episodes:
         yield _change(status, episode)
         if episode.recovered_run is not None:
-            text = f"Back to normal since {run_words(episode.ended)}."
+            text = f"As usual again since {run_words(episode.ended)}."
             yield Event(episode.recovered_run, "recovered", "Recovered", text)
 
 
