@@ -160,3 +160,8 @@ def test_an_id_that_a_spreadsheet_made_a_decimal_still_pairs(file):
     frame = read_samples(file("r.csv", text))
     assert frame["item"].to_list() == ["0", "0", "1.10", "1.000"]
     assert set(frame["arm"]) == {"0.0", "1.0"}
+
+
+def test_a_row_of_averages_does_not_count_as_a_question(file):
+    with pytest.raises(NerfwatchError, match='line 4: "Average" looks like a summary'):
+        read_samples(file("r.csv", "id,old,new\nq1,1,0\nq2,0,0\nAverage,0.5,0\n"))

@@ -9,15 +9,16 @@ from nerfwatch.errors import NerfwatchError
 from nerfwatch.interchange import values
 from nerfwatch.interchange.scores import SHARE, Scale
 from nerfwatch.interchange.tidy import find_columns
-from nerfwatch.tables import Table
+from nerfwatch.tables import Table, as_text
 
 _OF_THE_QUESTION = ("item", "run", "family", "cluster", "metric", "simulated")
+_SUMMARIES = ("average", "avg", "mean", "overall", "total", "accuracy")
 
 
 def long_table(table: Table, scale: Scale | None) -> Table:
     """`table` with a row for each sample, which it may have already."""
     found = find_columns(table.columns)
-    if "item" not in found or found.keys() & {"arm", "correct", "score"}:
+    if not len(table.rows) or "item" not in found or found.keys() & {"arm", "correct", "score"}:
         return table
     frame = table.frame()
     others = [name for name in frame.columns if name not in found.values()]
@@ -29,9 +30,15 @@ def long_table(table: Table, scale: Scale | None) -> Table:
         return table
     if left_out := {column.name for column in scores} - {column.name for column in arms}:
         logging.getLogger(__name__).warning(
-            "%s: not taken for a model, being outside --scale: %s.",
+            "%s: these columns were left out, since their values are outside --scale: %s.",
             table.path,
             ", ".join(sorted(left_out)),
+        )
+    last = as_text(frame[found["item"]][-1]).strip()
+    if last.lower().rstrip(":") in _SUMMARIES:
+        raise NerfwatchError(
+            f'{table.where(frame.height - 1)}: "{last}" looks like a summary, and would count as '
+            "a question. Remove the row, or give it another id."
         )
     shared = frame.select(**{name: found[name] for name in _OF_THE_QUESTION if name in found})
     rows = pl.concat(shared.with_columns(arm=pl.lit(each.name), score=each) for each in arms)

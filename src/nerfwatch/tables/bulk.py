@@ -10,7 +10,7 @@ import polars as pl
 
 from nerfwatch.tables import source
 from nerfwatch.tables.formats import read_table
-from nerfwatch.tables.grids import SEPARATORS, cell_pattern, matches
+from nerfwatch.tables.grids import SEPARATORS, as_meant, cell_pattern, matches
 from nerfwatch.tables.table import Table
 
 Schema = Mapping[str, type[pl.DataType]]
@@ -186,7 +186,7 @@ def _parquet(path: Path, kinds: Kinds) -> pl.DataFrame:
     schema = _wanted(kinds, own.names())
     table = pl.DataFrame(height=height)
     for name, kind in schema.items():  # One at a time, so that only one is ever held in full.
-        cells = rows.select(pl.selectors.by_name(name)).collect().to_series()
+        cells = as_meant(rows.select(pl.selectors.by_name(name)).collect().to_series())
         if not cells.count():
             table = table.with_columns(pl.lit(None, kind).alias(name))
         elif kind == pl.Categorical and cells.dtype == pl.String:

@@ -116,9 +116,8 @@ def _records(path: Path, document: Any, is_header: HeaderTest) -> list[Any]:
     if not isinstance(document, dict) or not document:
         return [document]
     tests = document.get("tests")
-    if "prompts" in document and any(
-        isinstance(t, str) for t in (tests if isinstance(tests, list) else [tests])
-    ):
+    tests = tests if isinstance(tests, list) else [tests]
+    if "prompts" in document and any(isinstance(test, str) for test in tests):
         return [document]  # Its tests are in other files.
     values = list(document.values())
     if len(values) > 1 and is_header(list(document)):
@@ -136,7 +135,7 @@ def _records(path: Path, document: Any, is_header: HeaderTest) -> list[Any]:
     ]
     lists = [name for name in lists if name.lower() in LIST_NAMES] or lists
     if len(lists) > 1:
-        raise NerfwatchError(f"{path}: there are several lists ({', '.join(lists)}). Keep one.")
+        raise NerfwatchError(f"{path}: it holds several lists ({', '.join(lists)}). Keep only one.")
     return document[lists[0]] if lists else [document]
 
 
@@ -147,7 +146,7 @@ def _table(
     for index, record in enumerate(records):
         if not isinstance(record, dict):
             raise NerfwatchError(
-                f"{table.where(index)}: this is not a record. Give each one named fields."
+                f"{table.where(index)}: this is not an object with named fields. Make it one."
             )
     source.check_shape(path, len(records), len(table.columns))
     return table

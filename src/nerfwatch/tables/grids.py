@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -119,7 +120,7 @@ def read_workbook(path: Path, is_header: HeaderTest) -> Table:
     import fastexcel
 
     source.check_archive(path)
-    tables = []
+    grids = {}
     try:
         _check_sheet_sizes(path)
         book = fastexcel.read_excel(path.read_bytes())
@@ -130,14 +131,21 @@ def read_workbook(path: Path, is_header: HeaderTest) -> Table:
             numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float")
             cells = zip(sheet.to_polars(), numbers.to_polars(), strict=True)
             grid = pl.DataFrame({str(n): _cell_text(*pair) for n, pair in enumerate(cells, 1)})
-            tables.append(_table(path, grid, _row_namer(f'sheet "{name}", '), is_header))
-            if tables[-1].has_header:
-                return tables[-1]
+            grids[name] = grid
     except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError):
         raise source.damaged(path) from None
-    if not tables:
+    if not grids:
         raise NerfwatchError(f"{path}: the workbook is empty. Check the path, or save it again.")
-    return tables[0]
+    headers = {name: _header(grid, is_header)[1] for name, grid in grids.items()}
+    chosen = next((name for name in grids if headers[name]), next(iter(grids)))
+    columns = set(filter(None, headers[chosen]))
+    for name in grids:
+        if columns and name != chosen and set(filter(None, headers[name])) == columns:
+            raise NerfwatchError(
+                f'{path}: the sheets "{chosen}" and "{name}" have the same columns, and only one '
+                "can be read. Join them, or hide the one that you do not mean."
+            )
+    return _table(path, grids[chosen], _row_namer(f'sheet "{chosen}", '), is_header)
 
 
 def _check_sheet_sizes(path: Path) -> None:
@@ -168,6 +176,8 @@ def _cell_text(text: pl.Series, number: pl.Series) -> pl.Series:
     rounded = text.cast(pl.Float64, strict=False) != number
     exact = number.round_sig_figs(15).cast(pl.String)
     cell = pl.when(rounded).then(exact).otherwise(text)
+    # It also gives a time of day a date, and a date a time of day.
+    cell = cell.str.replace(r"^1899-12-31 (\d\d:\d\d:\d\d)$", "${1}")
     return pl.select(cell.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "${1}")).to_series()
 
 
@@ -175,13 +185,33 @@ def read_parquet(path: Path, is_header: HeaderTest) -> Table:
     try:
         rows = pl.scan_parquet(path.resolve(), glob=False)
         source.check_shape(path, rows.select(pl.len()).collect().item(), len(rows.collect_schema()))
-        return Table(path, rows.collect(), _row_namer(""))
+        return Table(path, pl.DataFrame(map(as_meant, rows.collect())), _row_namer(""))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
         raise source.damaged(path) from None
 
 
+def as_meant(cells: pl.Series) -> pl.Series:
+    """A Parquet column without its storage showing: no b'...', "nan" or 0.10000000149."""
+    if cells.dtype == pl.Binary:
+        with suppress(pl.exceptions.PolarsError):  # It may be a picture.
+            return cells.cast(pl.String)
+    if cells.dtype == pl.Float32:
+        cells = cells.cast(pl.String).cast(pl.Float64)
+    return cells.fill_nan(None) if cells.dtype.is_float() else cells
+
+
 def _row_namer(prefix: str) -> Callable[[int], str]:
     return lambda row: f"{prefix}row {row + 1}"
+
+
+def _header(grid: pl.DataFrame, is_header: HeaderTest) -> tuple[int | None, list[str]]:
+    """The first row that holds column names, and those names."""
+    rows = ([(cell or "").strip() for cell in row] for row in grid.iter_rows())
+    filled = ((number, cells) for number, cells in enumerate(rows) if any(cells))
+    for number, cells in islice(filled, HEAD_ROWS):
+        if is_header(cells):
+            return number, cells
+    return None, []
 
 
 def _table(
@@ -196,9 +226,7 @@ def _table(
     filled = grid.select(pl.all().str.contains(r"\S").fill_null(False))
     counts = filled.sum_horizontal()
     kept = (counts > 0).arg_true()
-    head = {row: [(cell or "").strip() for cell in grid.row(row)] for row in kept[:HEAD_ROWS]}
-    header = next((row for row, cells in head.items() if is_header(cells)), None)
-    names = grid.columns
+    header, names = _header(grid, is_header)
     if header is not None:
         if header > 0 and counts[header - 1] >= counts[header]:
             raise NerfwatchError(
@@ -206,14 +234,13 @@ def _table(
                 "Move it below them, or remove it."
             )
         kept = kept.filter(kept > header)
-        names = head[header]
         if twice := [name for name, count in Counter(names).items() if name and count > 1]:
             raise NerfwatchError(
                 f'{path}, {place(header)}: two columns are named "{twice[0]}". Rename one.'
             )
     filled = filled[kept]
     if header is None:
-        names = [name if filled[name].any() else "" for name in names]
+        names = [name if filled[name].any() else "" for name in grid.columns]
     elif may_overflow:
         last = max(number for number, name in enumerate(names) if name)
         spilled = filled.select(pl.any_horizontal(False, *grid.columns[last + 1 :])).to_series()

@@ -28,7 +28,9 @@ def check_file(path: Path) -> None:
         size = path.stat().st_size
         path.open("rb").close()
     except OSError as error:
-        raise NerfwatchError(f"{path}: {error.strerror}. Check the path and its rights.") from None
+        raise NerfwatchError(
+            f"{path}: {error.strerror}. Check the path and its permissions."
+        ) from None
     if size > MAX_FILE_BYTES:
         raise NerfwatchError(
             f"{path}: the file is over the limit of {MAX_FILE_BYTES // MEGABYTE} MB. Split it."
