@@ -108,7 +108,7 @@ def test_tool_messages_are_sent_and_survive_being_stored(cli, server, model, res
 
 def test_tools_count_in_a_calls_reserve(cli, server):
     write_rows(1, lambda n: calling(n) | {"function": [ADD | {"description": "word " * 20_000}]})
-    assert cli(f"{COMPARE} --max-spend 0.09").refused("reserves up to $0.1")
+    assert cli(f"{COMPARE} --max-spend 0.09").refused("one call alone can cost $0.1")
 
 
 def test_calls_that_a_server_streams_under_one_index_stay_apart():

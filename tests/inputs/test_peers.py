@@ -96,7 +96,7 @@ def test_tables_with_one_arm_name_still_compare(file):
     samples, baseline, candidate = pick_arms(paths, "m", "m")
     assert samples.select("arm", "correct").rows() == [(baseline, True), (candidate, False)]
     assert baseline != candidate
-    with pytest.raises(NerfwatchError, match=r'no arm "x".*m \(in .*1/r\.csv'):
+    with pytest.raises(NerfwatchError, match=r'no model "x".*m \(in .*1/r\.csv'):
         pick_arms(paths, "m", "x")
     with pytest.raises(NerfwatchError, match="share samples"):
         pick_arms(paths, "m", str(paths[0]))

@@ -2,9 +2,11 @@ import contextlib
 import json
 import subprocess
 import sys
+from datetime import time
 
 import polars as pl
 import pytest
+import xlsxwriter
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -98,7 +100,7 @@ def test_a_quotation_mark_inside_a_cell_is_text(file):
     ("name", "content", "message"),
     [
         ("q.csv", "", "empty"),
-        ("q.csv", "question,answer\n", "0 questions"),
+        ("q.csv", "question,answer\n", "no questions"),
         ("q.csv", 'Title\n\nquestion,answer\n"a\nb",1\n\nc,\n', 'line 7: question "2" has no ans'),
         ("q.csv", "id,question,answer\nx,a,1\nx,b,2", "line 3.*duplicate.*line 2"),
         ("q.csv", "question,answer\na,1\nb, or c,2", "line 3: the row has more cells"),
@@ -321,3 +323,37 @@ def test_a_file_whose_letters_are_uncertain_is_refused(file, encoding, prompt, e
     text = "answer,question\n" + "4,What is two and two?\n" * english_rows + f"4,{prompt}"
     with pytest.raises(NerfwatchError, match=f"line {english_rows + 2}: .* Save it as UTF-8"):
         read_questions(file("q.csv", text.encode(encoding)))
+
+
+def test_parquet_gives_its_values_and_not_their_storage(tmp_path):
+    def read(answers):
+        pl.DataFrame({"question": [b"Why?"], "answer": answers}).write_parquet(
+            tmp_path / "q.parquet"
+        )
+        return read_questions(tmp_path / "q.parquet")
+
+    assert read(pl.Series([0.1], dtype=pl.Float32)) == [Question("1", "Why?", "0.1")]
+    with pytest.raises(NerfwatchError, match="has no answer"):
+        read([float("nan")])
+
+
+def test_a_time_of_day_in_a_workbook_gets_no_date(file):
+    [question] = read_questions(file("q.xlsx", [["question", "answer"], ["When?", time(10, 30)]]))
+    assert question.target == "10:30:00"
+
+
+def test_a_second_sheet_of_questions_is_not_dropped_unless_it_is_hidden(tmp_path):
+    def read(hide):
+        with xlsxwriter.Workbook(tmp_path / "q.xlsx") as book:
+            book.add_worksheet("Notes").write("A1", "Our questions")
+            for name, row in zip(["One", "Two"], ROWS, strict=True):
+                sheet = book.add_worksheet(name)
+                sheet.write_row(0, 0, ["id", "question", "answer"])
+                sheet.write_row(1, 0, row)
+            if hide:
+                sheet.hide()
+        return read_questions(tmp_path / "q.xlsx")
+
+    assert read(hide=True) == EXPECTED[:1]
+    with pytest.raises(NerfwatchError, match='"One" and "Two" have the same columns'):
+        read(hide=False)

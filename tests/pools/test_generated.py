@@ -5,7 +5,6 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from scipy.optimize import Bounds, LinearConstraint, milp
 from scipy.sparse.csgraph import dijkstra
 
 from nerfwatch.errors import NerfwatchError
@@ -71,11 +70,10 @@ def solve_equations(prompt):
 
 def solve_packing(prompt):
     *crates, capacity = numbers(prompt)
-    weights, worths = np.array(crates[::2]), np.array(crates[1::2])
-    fits = LinearConstraint(weights, ub=capacity)
-    exactly = {"mip_rel_gap": 0}
-    best = milp(-worths, constraints=fits, integrality=1, bounds=Bounds(0, 1), options=exactly)
-    return round(-best.fun)
+    best = np.zeros(capacity + 1, int)  # The greatest worth within each load.
+    for weight, worth in zip(crates[::2], crates[1::2], strict=True):
+        best[weight:] = np.maximum(best[weight:], best[: capacity + 1 - weight] + worth)
+    return best[-1]
 
 
 @pytest.mark.parametrize("difficulty", DIFFICULTIES)

@@ -82,7 +82,7 @@ def test_gpqa_is_protected_and_its_options_are_shuffled_the_same_way_every_time(
 
 
 def test_a_download_that_differs_from_its_published_hash_is_refused_and_not_kept(tmp_path):
-    with pytest.raises(NerfwatchError, match="pinned one is 41d1213cd7a4"):
+    with pytest.raises(NerfwatchError, match="pinned edition .* not 41d1213cd7a4"):
         load_pool("gpqa-diamond")
     assert not (tmp_path / "cache").exists()
 
@@ -137,7 +137,7 @@ def test_a_local_copy_needs_no_network_and_is_held_to_its_pin(hub, tmp_path):
         (tmp_path / f"aime_{year}.parquet").write_bytes(aime(5))
     _, pins = load_pool("aime", local=tmp_path)
     (tmp_path / "aime_2026.parquet").write_bytes(aime(6))
-    with pytest.raises(NerfwatchError, match=r"aime_2026\.parquet: its SHA-256"):
+    with pytest.raises(NerfwatchError, match=r"aime_2026\.parquet: this is not the pinned edition"):
         load_pool("aime", pins=pins, local=tmp_path)
     assert hub.requests == 0
 

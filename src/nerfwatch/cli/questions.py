@@ -1,5 +1,6 @@
 """`questions show`, `hash` and `generate`."""
 
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,8 +15,11 @@ if TYPE_CHECKING:
     from nerfwatch.questions import Question
 
 app = typer.Typer(help="Look at a question file, or generate one.")
-File = Annotated[Path, typer.Argument(help="CSV, TSV, JSON, JSON Lines, YAML or XLSX.")]
+File = Annotated[
+    Path, typer.Argument(help="A CSV, TSV, JSON, JSON Lines, YAML, XLSX or Parquet file.")
+]
 _PREVIEW = 60
+_ALWAYS_SHOWN = ["id", "prompt", "target", "choices"]
 
 
 def _read(file: Path, columns: str | None, grader: str | None = None) -> list["Question"]:
@@ -25,12 +29,14 @@ def _read(file: Path, columns: str | None, grader: str | None = None) -> list["Q
 
 
 def _with_its_passage(question: "Question") -> "Question":
-    from dataclasses import replace
-
     from nerfwatch.questions import render
 
     bare = replace(question, choices=(), grader=None, checks=(), follow=())
     return replace(question, prompt=render(bare)[-1].content)
+
+
+def _filled_fields(question: "Question") -> dict[str, object]:
+    return {name: v for name, v in asdict(question).items() if v or name in _ALWAYS_SHOWN}
 
 
 def _key(question: "Question") -> str:
@@ -42,24 +48,20 @@ def _key(question: "Question") -> str:
 def show_questions(
     file: File, columns: o.Columns = None, grader: o.Grader = None, as_json: o.AsJson = False
 ) -> None:
-    """Show the questions as they were read."""
-    from dataclasses import asdict
-
+    """Show how nerfwatch reads a question file. This calls no model."""
     questions = [_with_its_passage(question) for question in _read(file, columns, grader)]
     if as_json:
-        always = ("id", "prompt", "target", "choices")
-        rows = (asdict(question).items() for question in questions)
-        show_json([{name: v for name, v in row if v or name in always} for row in rows])
+        show_json([_filled_fields(question) for question in questions])
         return
     show_table(
-        ["id", "prompt", "target", "choices"],
+        _ALWAYS_SHOWN,
         ([q.id, q.prompt[:_PREVIEW], _key(q)[:_PREVIEW], len(q.choices) or ""] for q in questions),
     )
 
 
 @app.command("hash")
 def hash_questions(file: File, columns: o.Columns = None) -> None:
-    """Print the SHA-256 of the questions' content, whatever the file's formatting."""
+    """Print the SHA-256 of the questions. The file's format does not change it."""
     from nerfwatch.questions import questions_hash
 
     show(questions_hash(_read(file, columns)))
@@ -67,15 +69,16 @@ def hash_questions(file: File, columns: o.Columns = None) -> None:
 
 @app.command()
 def generate(
-    kind: Annotated[str, typer.Argument(help="receipts")],
-    n: Annotated[int, typer.Option(help="How many.", min=1, max=100_000)] = 40,
+    kind: Annotated[str, typer.Argument(help="What to generate. The one kind is receipts.")],
+    n: Annotated[int, typer.Option(help="How many questions.", min=1, max=100_000)] = 40,
     seed: Annotated[int, typer.Option(help="The same seed gives the same questions.")] = 0,
-    out: Annotated[Path | None, option("A .jsonl or .csv file. Default: print.", "FILE")] = None,
+    out: Annotated[
+        Path | None, option("A .jsonl or .csv file to write. Without it, they are printed.", "FILE")
+    ] = None,
 ) -> None:
-    """Generate questions whose answers are right by construction."""
-    from tempfile import TemporaryDirectory
-
+    """Make up questions, with their answers, to try a model on."""
     from nerfwatch.questions import generate_receipts, write_questions
+    from nerfwatch.questions.files import as_json_lines
 
     if kind != "receipts":
         raise NerfwatchError(f'There is no generator "{kind}". Use receipts.')
@@ -84,6 +87,4 @@ def generate(
         write_questions(out, questions)
         show(f"Wrote {n} questions to {out}.")
         return
-    with TemporaryDirectory() as folder:
-        write_questions(path := Path(folder, "questions.jsonl"), questions)
-        typer.echo(path.read_bytes(), nl=False)
+    typer.echo(as_json_lines(questions).encode(), nl=False)

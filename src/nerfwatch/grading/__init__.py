@@ -6,7 +6,6 @@ from nerfwatch.grading.checks import Check, Marks, as_marks, combined
 from nerfwatch.grading.graders import (
     CHECKS,
     REPORTED,
-    Grader,
     check_key,
     grade,
     grader_named,
@@ -31,5 +30,5 @@ from nerfwatch.grading.pairwise import (
     read_preference,
 )
 from nerfwatch.grading.result import Grade
-from nerfwatch.grading.rubric import Judge, judge_prompt, read_judgement
+from nerfwatch.grading.rubric import Judge
 from nerfwatch.grading.thinking import as_written, final_text

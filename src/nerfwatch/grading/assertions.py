@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import islice
 from typing import Any
 
 from nerfwatch.grading import structured, worker
@@ -36,7 +35,12 @@ def _equals(value: object) -> Test:
 
 def _contains(value: object, among: Any = None, fold: Callable[[str], str] = str) -> Test:
     keys = [fold(key) for key in (accepted_texts(value) if among else [_text(value)])]
-    return lambda text: (among or all)(map(fold(text).__contains__, keys))
+
+    def test(text: str) -> bool:
+        text = fold(text)
+        return bool((among or all)(key in text for key in keys))
+
+    return test
 
 
 def _starts_with(value: object) -> Test:
@@ -57,7 +61,8 @@ def _regex(value: object) -> Test:
 
 
 def _whole(text: str) -> Iterator[str]:
-    yield from filter(None, [structured.canonical(text)])
+    if found := structured.canonical(text):
+        yield found
 
 
 def _objects(text: str) -> Iterator[str]:
@@ -65,10 +70,14 @@ def _objects(text: str) -> Iterator[str]:
     import yaml
 
     end = 0
-    for opening in islice((m for m in re.finditer(r"\{", text) if m.start() >= end), _OBJECTS_READ):
-        rest, depth = text[opening.start() :][:_LONGEST_OBJECT], 0
+    for _ in range(_OBJECTS_READ):
+        start = text.find("{", end)
+        if start < 0:
+            return
+        rest, depth = text[start : start + _LONGEST_OBJECT], 0
         for brace in re.finditer(r"[{}]", rest):
-            if not (depth := depth + (1 if brace[0] == "{" else -1)):
+            depth += 1 if brace[0] == "{" else -1
+            if not depth:
                 rest = rest[: brace.end()]
                 break
         rest += "}" * depth
@@ -76,8 +85,8 @@ def _objects(text: str) -> Iterator[str]:
         if found is None and not ("&" in rest and "*" in rest):  # An alias can grow without end.
             with suppress(yaml.YAMLError, ValueError, TypeError, RecursionError):
                 found = json.dumps(yaml.safe_load(rest), default=str)
+        end = start + len(rest) if found else start + 1
         if found:
-            end = opening.start() + len(rest)
             yield found
 
 

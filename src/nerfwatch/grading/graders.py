@@ -42,8 +42,8 @@ class Grader:
 
     def for_key(self, target: object, choices: Sequence[str] | None) -> Callable[[Any], Grade]:
         if self.build is None:
-            needed = "a judge model" if self.judge else "more than a reply and its key"
-            raise NerfwatchError(f"this grader needs {needed}. Use it in a run.")
+            needed = "a judge model" if self.judge else "more than a reply and its answer"
+            raise NerfwatchError(f"this grader needs {needed}. Use it in compare or a watch.")
         return self.build(target, choices or ()) if self.takes_choices else self.build(target)
 
 
@@ -151,7 +151,9 @@ def check_key(target: object, name: str, choices: Sequence[str] | None = None) -
             grader.judge(target)
         return
     grader.for_key(target, choices)
-    for key in text.accepted_texts(target) if grader.perfect_reply else []:
+    if not grader.perfect_reply:
+        return
+    for key in text.accepted_texts(target):
         if not grade(grader.perfect_reply.format(key), key, name).correct:
             text.refuse_key(key, f"would be marked wrong by the {name} grader itself. Simplify it.")
 

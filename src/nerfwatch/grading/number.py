@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from decimal import Context, Decimal, Inexact
 from fractions import Fraction
+from functools import lru_cache
 from itertools import product
 
 from nerfwatch.grading.languages import BOUND_AFTER, BOUND_BEFORE, OR
@@ -123,13 +124,14 @@ def whole_number(span: str) -> str | None:
     return _canonical(match) if match else None
 
 
-def _numbers_in(key: str) -> list[str]:
+@lru_cache(maxsize=16_384)
+def _numbers_in(key: str) -> tuple[str, ...]:
     """What a key can mean: one number, or two if it is the like of "77K"."""
     spans = [_simplify(spelt_out(each)) for each in readings(fold(key[:MAX_DIGITS]))]
     # Units may follow, but not a worked solution: its first number is not its answer.
     if not _leading_number(spans[0]) or len(_NUMBER_IN_PROSE.findall(spans[0])) > 1:
         refuse_key(key, "is not one number. Correct it, or use the math or exact grader.")
-    return list(filter(None, map(_leading_number, spans)))
+    return tuple(filter(None, map(_leading_number, spans)))
 
 
 def numbers_agree(answer: str, key: str) -> bool:

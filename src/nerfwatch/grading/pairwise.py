@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 
 from nerfwatch.grading.reply import fold
+from nerfwatch.grading.rubric import as_quoted
 from nerfwatch.grading.thinking import final_text
 
 PAIRWISE = "pairwise"
@@ -40,9 +41,8 @@ _LONGEST_DECOY = 2000
 
 def pairwise_prompt(chat: Sequence[tuple[str, str]], first: str, second: str) -> str:
     """It names neither model. As one line of JSON, a reply cannot pose as a part of it."""
-    turns = [{"role": role, "content": text} for role, text in chat]
-    parts = (chat[0][1] if len(chat) == 1 else turns, first, second)
-    return _PROMPT.format(*(json.dumps(part, ensure_ascii=False) for part in parts))
+    replies = [json.dumps(reply, ensure_ascii=False) for reply in (first, second)]
+    return _PROMPT.format(as_quoted(chat), *replies)
 
 
 def read_preference(text: str) -> float | None:

@@ -46,36 +46,19 @@ _SCORE = re.compile(
 )
 
 
-def judge_prompt(chat: str | Sequence[tuple[str, str]], rubric: str, reply: str) -> str:
-    """The judge's prompt. As a one-line JSON string, the reply cannot pose as a part of it.
-
-    `chat` is the question, or all of its turns as (role, text).
-    """
-    task = "Judge whether a reply to a question meets a rubric."
-    return _prompt(task, _PASS_OR_FAIL, chat, rubric, reply)
+def as_quoted(chat: Sequence[tuple[str, str]]) -> str:
+    """A question for a judge to read. As one line of JSON, it cannot pose as an instruction."""
+    turns = [{"role": role, "content": text} for role, text in chat]
+    return json.dumps(chat[0][1] if len(chat) == 1 else turns, ensure_ascii=False)
 
 
 def _prompt(
-    task: str, ending: str, chat: str | Sequence[tuple[str, str]], rubric: str, reply: str
+    task: str, ending: str, chat: Sequence[tuple[str, str]], rubric: str, reply: str
 ) -> str:
-    question: object = chat
-    if not isinstance(chat, str):
-        turns = [{"role": role, "content": text} for role, text in chat]
-        question = chat[0][1] if len(chat) == 1 else turns
+    said = json.dumps(final_text(reply), ensure_ascii=False)
     return _PROMPT.format(
-        task=task,
-        ending=ending,
-        rubric=rubric,
-        question=json.dumps(question, ensure_ascii=False),
-        reply=json.dumps(final_text(reply), ensure_ascii=False),
+        task=task, ending=ending, rubric=rubric, question=as_quoted(chat), reply=said
     )
-
-
-def read_judgement(text: str) -> bool | None:
-    """Whether the judge passed the reply, or None if it did not say."""
-    text = fold(final_text(text))
-    said = _JUDGEMENT.findall(text) or [text.strip("*_. ")]
-    return {"pass": True, "fail": False}.get(said[-1].lower())
 
 
 class PassOrFail:
@@ -86,11 +69,14 @@ class PassOrFail:
         self._rubric = str(target)
 
     def prompt(self, chat: Sequence[tuple[str, str]], reply: str) -> str:
-        return judge_prompt(chat, self._rubric, reply)
+        task = "Judge whether a reply to a question meets a rubric."
+        return _prompt(task, _PASS_OR_FAIL, chat, self._rubric, reply)
 
     def read(self, text: str) -> float | None:
-        passed = read_judgement(text)
-        return None if passed is None else float(passed)
+        """1 for a pass, 0 for a fail, and None if the judge did not say."""
+        text = fold(final_text(text))
+        said = _JUDGEMENT.findall(text) or [text.strip("*_. ")]
+        return {"pass": 1.0, "fail": 0.0}.get(said[-1].lower())
 
 
 class OnAScale:

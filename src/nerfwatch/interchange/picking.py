@@ -31,8 +31,8 @@ def pick_pair(
     if baseline == candidate:
         if len(sides[0]) != 2:
             raise NerfwatchError(
-                f'"{baseline}" is both A and B, which needs it in exactly two files, not '
-                f"{len(sides[0])}. Name two of: {_listed(parts)}."
+                f'To compare "{baseline}" with itself, it must be in exactly two files, and it is '
+                f"in {len(sides[0])}. Name two of: {_listed(parts)}."
             )
         sides = [[part] for part in sides[0]]
         names = [file_arm(part, parts) for [part] in sides]
@@ -59,14 +59,16 @@ def parts_named(parts: Sequence[Part], name: str) -> list[Part]:
     if len({part.arm for part in found}) == 1:
         return found
     if found:
-        raise NerfwatchError(f'"{name}" holds several arms. Name one of: {_listed(parts)}.')
+        raise NerfwatchError(f'"{name}" holds several models. Name one of: {_listed(parts)}.')
     arm, _, number = name.rpartition(PROMPT_MARK)
     prompts = [_one_prompt(part, number) for part in parts_named(parts, arm)] if arm else []
     if prompts and all(part.samples.height for part in prompts):
         return prompts
     if os.path.isfile(name):  # noqa: PTH113 (Path's own raises on a name that is too long)
-        raise NerfwatchError(f"{name} was not read. Give --from once for each file.")
-    raise NerfwatchError(f'There is no arm "{name}" in the files. Name one of: {_listed(parts)}.')
+        raise NerfwatchError(
+            f"{name} is a file, but not one given with --from. Give --from once for each file."
+        )
+    raise NerfwatchError(f'There is no model "{name}" in the files. Name one of: {_listed(parts)}.')
 
 
 def _names_file(name: str, part: Part, parts: Sequence[Part]) -> bool:

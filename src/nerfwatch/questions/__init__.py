@@ -8,18 +8,3 @@ from nerfwatch.questions.prompts import render
 from nerfwatch.questions.question import Message, Question
 from nerfwatch.questions.reading import read_questions
 from nerfwatch.questions.receipts import generate_receipts
-
-__all__ = [
-    "Message",
-    "Question",
-    "generate_receipts",
-    "keys_hash",
-    "parse_columns",
-    "public_families",
-    "questions_hash",
-    "read_questions",
-    "reading_note",
-    "render",
-    "with_graders",
-    "write_questions",
-]

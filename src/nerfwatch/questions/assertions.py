@@ -72,7 +72,9 @@ def as_columns(test: Row, exactly: bool) -> Row:
         column, units = _LIMITS[each["type"]]
         most = limit(as_text(each.get("threshold")), "threshold")
         if threshold or not most:
-            raise unsupported(f'"{each["type"]}" without a threshold of its own, or under one')
+            raise unsupported(
+                f'"{each["type"]}" without its own threshold, or in a test that has a threshold'
+            )
         row[column] = min(most / units, row.get(column) or most)
     checks = [_check(each) for each in asserted if each["type"] not in _LIMITS]
     if not checks:

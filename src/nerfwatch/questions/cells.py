@@ -46,7 +46,7 @@ def chat(value: Any) -> list[Message]:
         return [Message("user", as_text(value))]
     messages = [_message(turn) for turn in turns]
     if messages[-1].role == "assistant":
-        raise NerfwatchError("ends with the assistant's message. End it with the user's.")
+        raise NerfwatchError("ends with an assistant message. End it with a user message.")
     tools.check_results(messages)
     return messages
 
@@ -57,7 +57,7 @@ def around_the_prompt(messages: list[Message]) -> tuple[list[Message], Message, 
     if messages[place].role == "tool":
         place = max((n for n, each in enumerate(messages) if each.role == "user"), default=-1)
     if place < 0:
-        raise NerfwatchError("has no message of the user's. Add one.")
+        raise NerfwatchError("has no user message. Add one.")
     return messages[:place], messages[place], messages[place + 1 :]
 
 
@@ -70,7 +70,9 @@ def checks(value: Any, key: Any) -> tuple[Check, ...]:
 
 
 def _check(given: Any, key: Any) -> Check:
-    match {"target": key, "metric": None, "weight": 1} | (given if isinstance(given, dict) else {}):
+    if not isinstance(given, dict):
+        raise NerfwatchError(_CHECKS)
+    match {"target": key, "metric": None, "weight": 1} | given:
         case {
             "grader": str(grader),
             "target": target,
@@ -130,7 +132,8 @@ def _split(value: Any) -> Any:
     if isinstance(value, list | dict):
         return value
     text = as_text(value).strip()
-    return _python_list(text) or text.split(next((mark for mark in "\n|;" if mark in text), "|"))
+    separator = next((mark for mark in "\n|;" if mark in text), "|")
+    return _python_list(text) or text.split(separator)
 
 
 def _python_list(text: str) -> list[str]:

@@ -7,6 +7,7 @@ from string import ascii_uppercase
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.questions.cells import structure
 from nerfwatch.tables import Table, as_text, plain_name
+from nerfwatch.text import listed
 
 # A later group counts only when no earlier one is there. Two names of one group are ambiguous.
 NAMES: dict[str, tuple[str, ...]] = {
@@ -41,7 +42,7 @@ BY_CONTENT = {
     "tools": ("tools function functions", {"name", "function", "type"}),
     "checks": ("__checks checks", {"grader"}),
 }
-ROLE_OF = {name: role for role in NAMES for group in NAMES[role] for name in group.split()}
+_ROLE_OF = {name: role for role in NAMES for group in NAMES[role] for name in group.split()}
 ANSWER_ROLES = ("target", "answer_index")
 CHOICE_COLUMN = re.compile(r"(?:(?:choice|option)_?)?([a-j])|(?:choice|option)_?(\d+)")
 # A few words and no sentence punctuation.
@@ -49,6 +50,10 @@ NAME_LIKE = re.compile(r"(?=.{1,40}$)[^\W\d][\w:/#()\[\]-]*(?:[ .][\w/#()\[\]-]+
 EXAMPLE = "--columns prompt=NAME,target=NAME"
 
 Roles = dict[str, list[str]]
+
+
+def role_of(column: str) -> str | None:
+    return _ROLE_OF.get(plain_name(column))
 
 
 def parse_columns(text: str) -> dict[str, str]:
@@ -73,15 +78,14 @@ def is_header(cells: Sequence[str], columns: Mapping[str, str]) -> bool:
     wanted = {plain_name(name) for text in columns.values() for name in (text, *text.split("+"))}
     if any(name in wanted and not name.isdigit() for name in names):
         return len(names) > 1
-    roles = {ROLE_OF.get(name) for name in names}
-    if any(re.fullmatch(r"__expected\d+", name) for name in names) or {"inputs", "outputs"} <= {
-        *names
-    }:
+    roles = {_ROLE_OF.get(name) for name in names}
+    is_promptfoo = any(re.fullmatch(r"__expected\d+", name) for name in names)
+    if is_promptfoo or {"inputs", "outputs"}.issubset(names):
         return True
     if len(cells) <= 2 and len(names) == 1 and roles == {"prompt"}:
         return len(names[0]) > 1
     if "prompt" in roles and (roles.intersection(ANSWER_ROLES) or "checks" in names):
-        return ROLE_OF.get(names[0]) is not None or _could_be_names(names[:1])
+        return _ROLE_OF.get(names[0]) is not None or _could_be_names(names[:1])
     if columns and all(re.fullmatch(r"[\d+\s-]+", text) for text in columns.values()):
         return False
     return len(names) > 1 and bool(roles & {"id", "prompt", "target"}) and _could_be_names(cells)
@@ -100,14 +104,15 @@ def find_roles(table: Table, columns: Mapping[str, str], keyless: bool = False) 
     if "__prompt" in table.columns:
         roles["prompt"] = ["__prompt"]
     for role, (spellings, members) in BY_CONTENT.items():
-        named = (name for name in table.columns if plain_name(name) in spellings.split())
-        if found := [name for name in named if _holds_objects(table, name, members)]:
-            roles.setdefault(role, found[:1])
+        for name in table.columns:
+            if plain_name(name) in spellings.split() and _holds_objects(table, name, members):
+                roles.setdefault(role, [name])
     if keyless and not roles and len(table.columns) == 1:
         return {"prompt": table.columns}
     if not table.has_header and not roles:
         return _headerless_roles(table)
-    free = [name for name in table.columns if not any(name in each for each in roles.values())]
+    taken = set().union(*roles.values())
+    free = [name for name in table.columns if name not in taken]
     answer_given = any(role in roles for role in ANSWER_ROLES)
     for role in NAMES:
         skip = role in roles or (answer_given and role in ANSWER_ROLES)
@@ -125,16 +130,19 @@ def find_roles(table: Table, columns: Mapping[str, str], keyless: bool = False) 
 
 
 def _holds_objects(table: Table, column: str, members: set[str]) -> bool:
-    values = (structure(record.get(column)) for record in table.records())
-    parts = (each for value in values for each in (value if isinstance(value, list) else [value]))
-    return any(isinstance(each, dict) and each.keys() & members for each in parts)
+    for record in table.records():
+        value = structure(record.get(column))
+        parts = value if isinstance(value, list) else [value]
+        if any(isinstance(part, dict) and part.keys() & members for part in parts):
+            return True
+    return False
 
 
 def no_column(table: Table, content: str) -> NerfwatchError:
     if table.has_header:
         return NerfwatchError(
-            f"{table.path}: no column is known to hold the {content} (there are: "
-            f"{', '.join(table.columns[:20])}). Name them with {EXAMPLE}."
+            f"{table.path}: it is not clear which column holds the {content}. The columns are "
+            f"{listed(table.columns, 20)}. Name it with {EXAMPLE}."
         )
     return NerfwatchError(
         f"{table.path}: it is not clear which columns hold the questions and the answers. Name "
@@ -146,10 +154,10 @@ def no_column(table: Table, content: str) -> NerfwatchError:
 def _role(name: str) -> str:
     if name in (*BY_OPTION_ONLY, *BY_CONTENT):
         return name
-    if role := ROLE_OF.get(plain_name(name)):
+    if role := role_of(name):
         return role
     known = ", ".join([*NAMES, *BY_OPTION_ONLY, *BY_CONTENT])
-    raise NerfwatchError(f'--columns has no "{name}". Use any of: {known}.')
+    raise NerfwatchError(f'--columns cannot set "{name}". It can set: {known}.')
 
 
 def _pick(table: Table, text: str) -> list[str]:
@@ -166,14 +174,14 @@ def _pick(table: Table, text: str) -> list[str]:
     if table.has_header and re.fullmatch(r"[1-9]\d{0,3}", text) and int(text) <= len(table.columns):
         return [table.columns[int(text) - 1]]
     raise NerfwatchError(
-        f'{table.path}: there is no column "{text}" (there are: '
-        f"{', '.join(table.columns[:20])}). Correct --columns."
+        f'{table.path}: there is no column "{text}". The columns are '
+        f"{listed(table.columns, 20)}. Correct --columns."
     )
 
 
 def _by_name(table: Table, role: str, free: list[str]) -> list[str]:
     if role == "target":  # An empty column gives way to one that has the answers.
-        named = [name for name in free if ROLE_OF.get(plain_name(name)) == role]
+        named = [name for name in free if role_of(name) == role]
         filled = [name for name in named if any(as_text(row.get(name)) for row in table.records())]
         free = filled or named[:1]
     for group in NAMES[role]:
@@ -190,8 +198,10 @@ def _by_name(table: Table, role: str, free: list[str]) -> list[str]:
 
 def _choice_columns(names: list[str]) -> list[str]:
     """Columns such as A to D, or option_1 to option_4, in their order."""
-    matches = {name: CHOICE_COLUMN.fullmatch(plain_name(name)) for name in names}
-    order = {name: int(match[2] or int(match[1], 36)) for name, match in matches.items() if match}
+    order = {}
+    for name in names:
+        if match := CHOICE_COLUMN.fullmatch(plain_name(name)):
+            order[name] = int(match[2]) if match[2] else int(match[1], base=36)
     # Two columns named a and b are more often a template's variables.
     if len(order) < (3 if all(len(name) == 1 for name in order) else 2):
         return []

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import tempfile
 import unicodedata
 from collections.abc import Sequence
@@ -28,15 +27,23 @@ def write_questions(
 ) -> None:
     """Write JSON Lines, or CSV. Each row carries `canary`, so that any excerpt of the file does."""
     path = Path(path)
-    records = [_record(question) | ({"canary": canary} if canary else {}) for question in questions]
     if path.suffix.lower() == ".jsonl":
-        text = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+        text = as_json_lines(questions, canary)
     elif path.suffix.lower() == ".csv":
-        text = _csv(records)
+        text = _csv(_records(questions, canary))
         _check_csv(path, text, questions)
     else:
         raise NerfwatchError(f"{path}: questions are written as .jsonl or .csv. Rename the file.")
     write_file(path, text)
+
+
+def as_json_lines(questions: Sequence[Question], canary: str | None = None) -> str:
+    return "".join(as_text(record) + "\n" for record in _records(questions, canary))
+
+
+def _records(questions: Sequence[Question], canary: str | None) -> list[dict[str, Any]]:
+    marked = {"canary": canary} if canary else {}
+    return [_record(question) | marked for question in questions]
 
 
 def _record(question: Question) -> dict[str, Any]:
@@ -91,10 +98,12 @@ def keys_hash(question: Question) -> str:
 
 
 def reading_note(questions: Sequence[Question]) -> str:
-    """For a message that the questions have changed: how they can have, with the file untouched."""
+    """Why the questions may count as changed although nobody edited their file."""
     checks = (check for question in questions for check in question.all_checks)
     if own := next((check.grader for check in checks if is_own(check.grader)), None):
-        return f"The source of {own}, with the files that it imports, counts as part of them."
+        return (
+            f"The source of {own}, with the files that it imports, counts as part of the questions."
+        )
     if passage := next((name for question in questions for name in question.passages), None):
         return (
             f'If you changed nothing: nerfwatch now sends "{passage}" with each question, and '

@@ -36,12 +36,12 @@ def _check_consent(question: Question, name: str, default: str | None) -> None:
     if name == default and name in grading.GIVEN_GRADERS:
         return
     is_file = grading.is_own(default) and default not in grading.GIVEN_GRADERS
-    allowed = grading.file_of(default).resolve() if default and is_file else None
-    if allowed is None or grading.file_of(name).resolve() != allowed:
-        raise NerfwatchError(
-            f'Question "{question.id}" names the grader {name}, and a question file cannot run '
-            "code by itself. If you trust that code, name its file yourself with --grader."
-        )
+    if default and is_file and grading.file_of(name).samefile(grading.file_of(default)):
+        return
+    raise NerfwatchError(
+        f'Question "{question.id}" names the grader {name}, and a question file cannot run '
+        "code by itself. If you trust that code, name its file yourself with --grader."
+    )
 
 
 def _with_grader(question: Question, default: str | None) -> Question:

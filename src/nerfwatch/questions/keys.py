@@ -51,11 +51,8 @@ def with_lettered_keys(table: Table, roles: Roles, questions: list[Question]) ->
             f"If the choices are the wrong answers, add --columns distractors={'+'.join(choices)}. "
             f"Otherwise write letters, or, if it counts from 0, --columns answer_index={column}."
         )
-    starts = [
-        start
-        for start in ((0,) if choices == ["endings"] else (0, 1))  # As HellaSwag counts.
-        if all(0 <= int(key) - start < len(q.choices) for q in multiple for key in _keys(q))
-    ]
+    possible = (0,) if choices == ["endings"] else (0, 1)  # HellaSwag counts from 0.
+    starts = [start for start in possible if all(_fits(each, start) for each in multiple)]
     if len(starts) != 1:
         raise NerfwatchError(
             f"{table.path}: the answers number the choices, but it is not clear whether from 0 or "
@@ -67,6 +64,10 @@ def with_lettered_keys(table: Table, roles: Roles, questions: list[Question]) ->
 def _keys(question: Question) -> list[str]:
     target = question.target
     return [as_text(each) for each in (target if isinstance(target, list) else [target])]
+
+
+def _fits(question: Question, start: int) -> bool:
+    return all(0 <= int(key) - start < len(question.choices) for key in _keys(question))
 
 
 def _lettered(question: Question, start: int) -> Question:

@@ -6,7 +6,7 @@ from typing import Any
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.questions.cells import structure
-from nerfwatch.questions.columns import ROLE_OF
+from nerfwatch.questions.columns import role_of
 from nerfwatch.tables import Table, plain_name
 
 Record = dict[str, Any]
@@ -17,7 +17,7 @@ def unwrapped(table: Table, columns: Mapping[str, str]) -> Table:
     """With the fields of those objects as columns. `columns` may name a field as `input.text`."""
     records, names = table.records(), table.columns
     named = {name.strip() for text in columns.values() for name in text.split("+")}
-    given = {ROLE_OF.get(plain_name(role)) for role in columns}
+    given = set(map(role_of, columns))
     for path in named.difference(names):
         column, _, field = path.partition(".")
         if column in names and _fields(records, column):
@@ -35,7 +35,7 @@ def unwrapped(table: Table, columns: Mapping[str, str]) -> Table:
 
 def _role(name: str) -> str | None:
     name = plain_name(name)
-    return "prompt" if name == "stem" else _WRAPPERS.get(name) or ROLE_OF.get(name)
+    return "prompt" if name == "stem" else _WRAPPERS.get(name) or role_of(name)
 
 
 def _object(record: Record, column: str) -> Record:
@@ -56,12 +56,13 @@ def _main_field(table: Table, records: list[Record], column: str, role: str) -> 
         return None
     fields = _fields(records, column)
     known = [field for field in fields if _role(field) == role]
+    wraps = known or is_wrapper or (role == "prompt" and not is_spelled)
+    if not (fields and wraps):
+        return None
     if role == "prompt" and len(known) == 1:
         return known[0]
-    if len(fields) == 1 and (known or is_wrapper or (role == "prompt" and not is_spelled)):
+    if len(fields) == 1:
         return fields[0]
-    if not fields or not (known or is_wrapper or (role == "prompt" and not is_spelled)):
-        return None
     raise NerfwatchError(
         f'{table.path}: "{column}" holds the fields {", ".join(fields[:20])}. Choose with '
         f"--columns {role}={column}.{(known or fields)[0]}, or take it as JSON with "

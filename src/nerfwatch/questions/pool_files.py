@@ -81,8 +81,9 @@ def _cannot_download(url: str, reason: str) -> NerfwatchError:
 def _check(where: str | Path, actual: str, expected: str | None) -> None:
     if expected and actual != expected:
         raise NerfwatchError(
-            f"{where}: its SHA-256 is {actual[:12]}..., and the pinned one is {expected[:12]}... "
-            "Give a local copy of the pinned file, or start a new study from a copy of this one."
+            f"{where}: this is not the pinned edition (its SHA-256 starts {actual[:12]}, not "
+            f"{expected[:12]}). Give a local copy of that edition, or start a new study from a "
+            "local copy of this one."
         )
 
 

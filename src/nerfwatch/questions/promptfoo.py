@@ -14,8 +14,7 @@ from nerfwatch.grading import CHECKS
 from nerfwatch.questions import assertions
 from nerfwatch.questions.assertions import from_cell, only, unsupported
 from nerfwatch.questions.cells import structure
-from nerfwatch.tables import Table, as_text, read_document, read_table
-from nerfwatch.tables.source import check_file, read_text
+from nerfwatch.tables import Table, as_text, check_file, read_document, read_table, read_text
 
 Test = dict[str, Any]
 _EXPECTED = re.compile(r"__expected\d*", re.I)
@@ -53,7 +52,7 @@ def expanded(table: Table) -> Table:
     except NerfwatchError as error:
         raise NerfwatchError(f"{table.path}: {error}") from None
     rows, places = [], []
-    tests = ((source, *each) for source in sources for each in enumerate(source.records()))
+    tests = [(source, *each) for source in sources for each in enumerate(source.records())]
     for number, (source, index, test) in enumerate(tests, 1):
         try:
             test = _from_sheet(test) if prompts and source.only_text else test
@@ -84,12 +83,14 @@ def expanded(table: Table) -> Table:
 
 def _mapping(value: Any, name: str) -> dict[str, Any]:
     if value and not isinstance(value, dict):
-        raise NerfwatchError(f'"{name}" does not hold names and their values. Correct it.')
+        raise NerfwatchError(f'"{name}" should be a mapping of names to values. Correct it.')
     return value or {}
 
 
 def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value] if value else []
+    if isinstance(value, list):
+        return value
+    return [value] if value else []
 
 
 def _check_config(path: Path, config: Mapping[str, Any]) -> None:
@@ -202,9 +203,8 @@ def _variants(folder: Path, test: Test, prompts: list[Any]) -> Iterator[Test]:
         own = {name: _resolved(folder, each) for name, each in zip(given, chosen, strict=True)}
         own = {name: _filled(each, own, strict=False) for name, each in own.items()}
         if prompts:  # As promptfoo does, so that a YAML block adds no line to the prompt.
-            own = {
-                n: each.removesuffix("\n") if isinstance(each, str) else each
-                for n, each in own.items()
+            own |= {
+                name: own[name].removesuffix("\n") for name in own if isinstance(own[name], str)
             }
         filled = [
             each | {"value": _value(folder, each.get("value"), test | own)} for each in asserted

@@ -16,7 +16,9 @@ _OF_A_TOOL = {"name", "description", "parameters", "strict"}
 
 
 def offered(value: Any) -> tuple[Json, ...]:
-    tools = tuple(map(_tool, value if isinstance(value, list) else [value] if value else []))
+    if not value:
+        return ()
+    tools = tuple(map(_tool, value if isinstance(value, list) else [value]))
     names = [portable_name(tool["function"]["name"]) for tool in tools]
     if len(set(names)) < len(names):
         raise NerfwatchError("has two tools whose names an API cannot tell apart. Rename one.")
@@ -50,7 +52,9 @@ def _schema(schema: Any) -> Any:
         schema["type"] = _TYPES.get(kind, kind)
     if isinstance(members := schema.get("properties"), dict):
         schema["properties"] = {name: _schema(member) for name, member in members.items()}
-    return schema | {key: _schema(schema[key]) for key in schema.keys() & {"items"}}
+    if "items" in schema:
+        schema["items"] = _schema(schema["items"])
+    return schema
 
 
 def tool_use(turn: Json, text: str) -> Message:
@@ -88,7 +92,7 @@ def check_results(messages: Sequence[Message]) -> None:
     for message in (*messages, Message("user", "")):
         if message.role == TOOL_RESULT:
             if (call := json.loads(message.content)["tool_call_id"]) not in waiting:
-                raise NerfwatchError("has a tool's message for no call. Correct its tool_call_id.")
+                raise NerfwatchError("has a tool's result for no call. Correct its tool_call_id.")
             waiting.remove(call)
         elif waiting:
             raise NerfwatchError("has a tool call with no result. Add the tool's message after it.")

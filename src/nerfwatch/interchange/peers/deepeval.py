@@ -1,12 +1,19 @@
 """DeepEval's saved test runs: each test case, with the score of each of its metrics."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from nerfwatch.interchange.peers.rows import PRIVATE, WORDS, Row, as_score, item_id, scored
+from nerfwatch.interchange.peers.rows import (
+    PRIVATE,
+    WORDS,
+    Row,
+    as_score,
+    is_object_with,
+    item_id,
+    scored,
+)
 from nerfwatch.tables import as_text, read_document
 
 Record = dict[str, Any]
@@ -15,9 +22,7 @@ _LISTS = ("metricsData", "metricsMetadata")  # The second is the older name.
 
 
 def is_log(path: Path) -> bool:
-    if path.suffix.lower() != ".json":
-        return False
-    return bool(re.search(rb'(?<!\\)"(?:t|conversationalT)estCases"\s*:\s*\[', path.read_bytes()))
+    return is_object_with(path, rb'(?<!\\)"(?:t|conversationalT)estCases"\s*:\s*\[')
 
 
 def read(path: Path) -> list[Row]:
@@ -71,16 +76,14 @@ def _is_judged(mark: Record) -> bool:
 
 def _fault_metrics(marks: list[Record]) -> set[str]:
     """Those where lower is better, such as toxicity: they pass below their threshold."""
-    return {
-        _name(mark)
-        for mark in filter(_is_judged, marks)
-        if mark.get("threshold") not in (None, mark["score"])
-        and mark.get("success") == (mark["score"] < mark["threshold"])
-    } | {
-        _name(mark)
-        for mark in filter(_is_judged, marks)
-        if mark.get("success") and mark["score"] == 0 and mark.get("strictMode")
-    }
+    return {_name(mark) for mark in marks if _is_judged(mark) and _is_better_when_lower(mark)}
+
+
+def _is_better_when_lower(mark: Record) -> bool:
+    score, threshold, passed = mark["score"], mark.get("threshold"), mark.get("success")
+    if passed and score == 0 and mark.get("strictMode"):
+        return True
+    return threshold not in (None, score) and passed == (score < threshold)
 
 
 def _score_cells(case: Record, faults: set[str]) -> list[Row]:

@@ -11,6 +11,7 @@ from nerfwatch.interchange.peers.rows import (
     WORDS,
     Row,
     as_score,
+    is_object_with,
     item_id,
     name_left_out,
     scored,
@@ -41,10 +42,9 @@ NO_GRADE = "Grade not found in model output"
 
 
 def is_log(path: Path) -> bool:
-    if path.suffix.lower() != ".json":
-        return path.suffix.lower() == ".eval"
-    data = path.read_bytes()
-    return all(re.search(rb'"%b"\s*:\s*\{' % key, data) for key in (b"eval", b"dataset"))
+    if path.suffix.lower() == ".eval":
+        return True
+    return is_object_with(path, rb'"eval"\s*:\s*\{', rb'"dataset"\s*:\s*\{')
 
 
 def read(path: Path) -> list[Row]:
@@ -77,20 +77,21 @@ def _load(path: Path) -> "EvalLog":
             return read_eval_log(file, format="eval" if packed else "json")
     except Exception:  # Inspect passes on whatever its unpacking and validation raise.
         raise NerfwatchError(
-            f"{path}: Inspect cannot read this log. Check that it is whole, or upgrade inspect-ai."
+            f"{path}: Inspect cannot read this log. It may be cut short, edited, or from a newer "
+            "Inspect. Give the log as Inspect wrote it, or a table of its scores."
         ) from None
 
 
 def _item(sample: "EvalSample") -> str:
     name = sample.id
-    if isinstance(name, str) and NAME.fullmatch(name) and public_id(name) == name != sample.input:
-        return name
+    is_name = isinstance(name, str) and NAME.fullmatch(name) and public_id(name) == name
+    if is_name and name != sample.input:
+        return str(name)
     # Neither a system prompt nor the order of the choices makes it another question.
-    asked = (
-        [sample.input]
-        if isinstance(sample.input, str)
-        else [message.text for message in sample.input if message.role == "user"][-1:]
-    )
+    if isinstance(sample.input, str):
+        asked = [sample.input]
+    else:
+        asked = [message.text for message in sample.input if message.role == "user"][-1:]
     return item_id([asked, sorted(sample.choices) if sample.choices else sample.target])
 
 
@@ -122,7 +123,8 @@ def _score_cells(sample: "EvalSample", metrics: set[str]) -> list[Row]:
     for name, (value, score) in _scores(sample).items():
         causes = [score.reason, sample.output.choices and sample.output.stop_reason]
         plain = Outcome.CUT_OFF if sample.limit else Outcome.OK
-        row = scored(name, value, next((FAILURES[c] for c in FAILURES if c in causes), plain))
+        failing = next((FAILURES[cause] for cause in FAILURES if cause in causes), plain)
+        row = scored(name, value, failing)
         if score.reason in JUDGE_FAILURES or (score.explanation or "").startswith(NO_GRADE):
             row |= NOT_JUDGED
         if name in metrics:

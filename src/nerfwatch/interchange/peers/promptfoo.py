@@ -35,13 +35,9 @@ def read(table: Table) -> list[Row]:
     # Results are written as they finish, and only their indices give the configuration's order.
     records = sorted(table.records(), key=lambda record: record.get("testIdx", 0))
     tests = [record.get("testCase") or {} for record in records]
-    questions = told_apart(
-        [
-            item_id(each.get("vars", test.get("vars")))
-            for each, test in zip(records, tests, strict=True)
-        ],
-        [item_id(test.get("assert")) for test in tests],
-    )
+    asked = [each.get("vars", test.get("vars")) for each, test in zip(records, tests, strict=True)]
+    asserted = [item_id(test.get("assert")) for test in tests]
+    questions = told_apart(list(map(item_id, asked)), asserted)
     prompts = defaultdict(set)
     for record in records:
         prompts[_arm(record)].add(_prompt(record))

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
@@ -23,6 +24,18 @@ LONGEST_ANSWER = 80
 GRADES = {word: float(mark) for word, mark in boolean_spellings(true="c", false="i").items()}
 GRADES["p"] = 0.5
 NOT_JUDGED: Row = {"score": None, "outcome": Outcome.ERROR, "failure": Failure.NO_JUDGEMENT}
+
+
+def is_object_with(path: Path, *patterns: bytes) -> bool:
+    """Whether the file is JSON that has all of `patterns`. A list, however long, is not read."""
+    if path.suffix.lower() != ".json":
+        return False
+    with path.open("rb") as file:
+        start = file.read(100)
+        if start.lstrip().startswith(b"["):
+            return False
+        data = start + file.read()
+    return all(re.search(pattern, data) for pattern in patterns)
 
 
 def item_id(content: object) -> str:
@@ -71,7 +84,7 @@ def scored(metric: str, score: float | None, failing: Outcome = Outcome.OK) -> R
 def name_left_out(path: Path, left_out: Iterable[str], *, any_kept: bool) -> None:
     if not (names := ", ".join(sorted(left_out))):
         return
-    problem = f"{path}: {names} cannot be compared, not being a score where higher is better."
+    problem = f"{path}: {names} cannot be compared. Only scores where higher is better can."
     if not any_kept:
         raise NerfwatchError(f"{problem} Write a table with the columns item, arm and score.")
     logging.getLogger(__name__).warning("%s The other scores decide.", problem)

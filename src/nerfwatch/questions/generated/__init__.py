@@ -5,8 +5,6 @@ from nerfwatch.questions.generated.draws import Draws
 from nerfwatch.questions.generated.families import FAMILIES
 from nerfwatch.questions.question import Question
 
-__all__ = ["DIFFICULTIES", "MAX_QUESTIONS", "generate_pool"]
-
 DIFFICULTIES = range(1, 13)
 # Well within the number of different questions that each family has at difficulty 1.
 MAX_QUESTIONS = 5_000

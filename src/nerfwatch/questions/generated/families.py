@@ -13,15 +13,9 @@ Problem = tuple[str, int]
 
 _PEOPLE = ("Ana", "Ben", "Cleo", "Dev", "Emma", "Finn", "Gita", "Hugo", "Iris", "Jon", "Kim", "Leo")
 _THINGS = ("coins", "marbles", "stamps", "cards", "shells", "beads")
-_TOWNS = tuple(
-    map(
-        "".join,
-        product(
-            ("Ash", "Bel", "Cor", "Dun", "Elm", "Fen", "Glen", "Hal", "Kel", "Mar", "Nor", "Oak"),
-            ("by", "ton", "ford", "wick", "dale", "ham", "mere", "port", "stead", "well"),
-        ),
-    )
-)
+_STEMS = ("Ash", "Bel", "Cor", "Dun", "Elm", "Fen", "Glen", "Hal", "Kel", "Mar", "Nor", "Oak")
+_ENDINGS = ("by", "ton", "ford", "wick", "dale", "ham", "mere", "port", "stead", "well")
+_TOWNS = tuple(stem + ending for stem, ending in product(_STEMS, _ENDINGS))
 _UNKNOWNS = "abcdfghkmnpqrstuvwxyz"
 
 _FACTOR_DIGITS = (0, 0, 1, 2, 3, 4, 6, 9, 13, 19, 28, 40)
@@ -56,7 +50,8 @@ def tracking(draws: Draws, difficulty: int) -> Problem:
         other = draws.pick([person for person in people if person != asked])
         lines.append(f"Then {_trade(draws, held, asked, other, difficulty)}.")
         asked = other
-    lines.append(f"How many {things} does {asked} have{' now' * (len(lines) > 1)}?")
+    now = " now" if len(lines) > 1 else ""
+    lines.append(f"How many {things} does {asked} have{now}?")
     return "\n".join(lines), held[asked]
 
 
@@ -95,7 +90,7 @@ def routes(draws: Draws, difficulty: int) -> Problem:
             roads.append(f"The road from {towns[start]} to {towns[end]} is {length} km.")
             arrivals.append(shortest[start] + length)
         shortest.append(min(arrivals))
-    rule = ["Every road is one-way, and there are no others."] * (len(roads) > 1)
+    rule = ["Every road is one-way, and there are no others."] if len(roads) > 1 else []
     question = f"How many km is the shortest route from {towns[0]} to {towns[-1]}?"
     return "\n".join([*rule, *draws.shuffled(roads), question]), shortest[-1]
 
@@ -105,7 +100,7 @@ def sequence(draws: Draws, difficulty: int) -> Problem:
     steps, length = _STEPS[difficulty - 1], _MODULUS_DIGITS[difficulty - 1]
     if not length:
         start, step = draws.integer(10, 299), draws.integer(1, 5)
-        told = f"add {step} to it" + f", {steps} times" * (steps > 1)
+        told = f"add {step} to it, {steps} times" if steps > 1 else f"add {step} to it"
         return f"Start with {start} and {told}. What is the result?", start + steps * step
     modulus = draws.integer(3 * 10 ** (length - 1), 10**length - 1)
     start, offset = (draws.integer(2, modulus - 1) for _ in range(2))
@@ -140,9 +135,8 @@ def equations(draws: Draws, difficulty: int) -> Problem:
         left = " ".join(terms).replace(" ", "", 1).removeprefix("+")
         lines.append(f"{left} = {total}")
     asked = draws.integer(0, len(names) - 1)
-    return "\n".join([*draws.shuffled(lines), f"What is the value of {names[asked]}?"]), values[
-        asked
-    ]
+    question = f"What is the value of {names[asked]}?"
+    return "\n".join([*draws.shuffled(lines), question]), values[asked]
 
 
 def packing(draws: Draws, difficulty: int) -> Problem:
