@@ -82,7 +82,7 @@ def test_gpqa_is_protected_and_its_options_are_shuffled_the_same_way_every_time(
 
 
 def test_a_download_that_differs_from_its_published_hash_is_refused_and_not_kept(tmp_path):
-    with pytest.raises(NerfwatchError, match="pinned edition .* not 41d1213cd7a4"):
+    with pytest.raises(NerfwatchError, match=r"pinned edition .* not 41d1213cd7a4"):
         load_pool("gpqa-diamond")
     assert not (tmp_path / "cache").exists()
 
