@@ -357,3 +357,18 @@ def test_a_second_sheet_of_questions_is_not_dropped_unless_it_is_hidden(tmp_path
     assert read(hide=True) == EXPECTED[:1]
     with pytest.raises(NerfwatchError, match='"One" and "Two" have the same columns'):
         read(hide=False)
+
+
+@pytest.mark.parametrize(
+    ("column", "cell"),
+    [
+        ("checks", '[{"type": "contains", "value": "x"}]'),
+        ("checks", "[{'grader': 'contains', 'target': 'x'}]"),
+        ("tools", "[{'type': 'function', 'function': {'name': 'f'}}]"),
+    ],
+)
+def test_checks_or_tools_in_the_wrong_form_are_refused_and_not_left_out(file, column, cell):
+    path = file("q.tsv", f"question\tanswer\t{column}\nWhy?\t4\t{cell}\n")
+    with pytest.raises(NerfwatchError, match=f"line 2: .* has {column} that"):
+        read_questions(path)
+    assert read_questions(path, grader="python/own.py:f")[0].variables == {column: cell}

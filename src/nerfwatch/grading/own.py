@@ -42,7 +42,10 @@ def _parts(name: str) -> tuple[str, str]:
 def file_of(name: str) -> Path:
     file, function = _parts(name)
     if not (function.isidentifier() and os.path.isfile(file)):  # noqa: PTH113
-        raise NerfwatchError(f"the grader {name} names no file. Write python/FILE.py:FUNCTION.")
+        raise NerfwatchError(
+            f"the grader {name} names no file and function here. Write python/FILE.py:FUNCTION, "
+            "with the path from the current folder."
+        )
     return Path(file)
 
 

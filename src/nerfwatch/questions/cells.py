@@ -25,7 +25,8 @@ QUOTED = re.compile(r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\"""")
 # As pandas writes a list, or an array, which has no commas.
 PYTHON_LIST = re.compile(rf"\[\s*(?:(?:{QUOTED.pattern})\s*(?:,\s*)?)+\]")
 WORKED_ANSWER = re.compile(r"(?:\A|\n)#### *(-?[\d.,/]+)\s*\Z")
-_CHECKS = 'has checks that cannot be read. Write [{"grader": ..., "target": ..., "metric": ...}].'
+_MEANT_AS_OBJECTS = re.compile(r"""\s*\[\s*\{\s*["'](?:grader|type|name|function)["']""")
+_CHECKS = 'has checks that cannot be read. Write them in JSON: [{"grader": ..., "target": ...}].'
 FLAGS = boolean_spellings(true="y x", false="") | {"": False}
 
 
@@ -67,6 +68,14 @@ def checks(value: Any, key: Any) -> tuple[Check, ...]:
     if not isinstance(value, list):
         raise NerfwatchError(_CHECKS)
     return tuple(_check(each, key) for each in value)
+
+
+def refuse_unread(variables: dict[str, str]) -> None:
+    """Checks or tools in the wrong form would pass for a variable, and so never be applied."""
+    if _MEANT_AS_OBJECTS.match(variables.get("checks", "")):
+        raise NerfwatchError(_CHECKS)
+    if _MEANT_AS_OBJECTS.match(variables.get("tools", "")):
+        raise NerfwatchError("has tools that are not valid JSON. Correct them.")
 
 
 def _check(given: Any, key: Any) -> Check:

@@ -9,7 +9,7 @@ from string import ascii_uppercase
 from typing import Any
 
 from nerfwatch.errors import NerfwatchError
-from nerfwatch.grading import CHECKS, needs_key, spelled
+from nerfwatch.grading import CHECKS, is_own, needs_key, spelled
 from nerfwatch.questions import cells, keys, promptfoo, tools
 from nerfwatch.questions.columns import (
     ANSWER_ROLES,
@@ -156,6 +156,8 @@ class _Reader:
             grader = CHECKS
         if key is None and needs_key(grader) and not (self.keyless or checks or grader == "none"):
             raise NerfwatchError("has no answer. Fill it in or remove the row.")
+        if not (self.is_own_copy or is_own(grader or self.default_grader)):
+            cells.refuse_unread(variables)
         passages = cells.structure(record.get("__passages"))
         passages = passages if isinstance(passages, list) else []
         withheld = cells.structure(record.get("__withheld"))
