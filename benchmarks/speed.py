@@ -23,7 +23,7 @@ from harness import GOOD, KEY, OTHER, TERMS, records, write_questions
 from mock_server import MockServer, right, wrong
 
 from nerfwatch.ledger.store import Ledger
-from nerfwatch.ledger.writer import RunWriter
+from nerfwatch.ledger.writer import RunWriter, timestamp
 
 BIN = Path(sys.executable).parent
 INSPECT_TASK = """
@@ -172,9 +172,19 @@ def write_days(days, questions):
         with RunWriter.start(ledger, "watch", then, header | {"day": f"{then:%Y-%m-%d}"}) as writer:
             for number, (rate, level) in enumerate(traits, 1):
                 correct, tokens = draw.random() < rate, round(draw.lognormvariate(level, 0.4)) + 1
-                drawn = {"item": f"q{number}", "correct": correct, "output_tokens": tokens}
+                drawn = {
+                    "item": f"q{number}",
+                    "position": number,
+                    "correct": correct,
+                    "answer": f"{number:011d}{0 if correct else draw.randint(1, 5)}",
+                    "output_tokens": tokens,
+                    "cost": tokens * 15e-6,
+                    "latency": round(draw.uniform(0.3, 1) + tokens / 80, 3),
+                    "time": timestamp(then + timedelta(seconds=number / 4)),
+                    "reply_id": f"{draw.getrandbits(48):012x}",
+                }
                 writer.append("call", {})
-                writer.append("sample", sample | drawn | {"answer": f"{number:011d}{correct:d}"})
+                writer.append("sample", sample | drawn)
             writer.seal()
 
 

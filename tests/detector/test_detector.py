@@ -5,7 +5,7 @@ from datetime import date
 import numpy as np
 import polars as pl
 import pytest
-from detector.samples import ITEM, RUN, SWAP, deterministic, made, setting
+from detector.samples import ITEM, NUMBER, RUN, SWAP, deterministic, made, setting
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -146,7 +146,9 @@ def test_a_change_of_harness_is_neither_a_change_of_model_nor_an_all_clear():
 
     moved = harness_from(15, SWAP)
     assert (moved.verdict, moved.waiting_for, moved.alarm_run) == ("collecting", "harness", None)
-    assert moved.harness_changes == [15] and "harness" in sentence(moved)
+    assert moved.harness_changes == [15] and "endpoint, settings or judge changed" in sentence(
+        moved
+    )
     assert harness_from(15, NO_CHANGE).verdict == "not-detected"
     assert harness_from(6, SWAP).began == harness_from(25, SWAP).began == 15
 
@@ -173,7 +175,7 @@ def test_a_rise_in_refusals_is_a_finding_and_a_rise_in_errors_is_not():
     some = (RUN >= 15) & ((pl.int_range(pl.len()) % 7) == 0)
     refused = monitor(setting(made(), some, outcome="refused", correct=False))
     assert refused.verdict == "changed" and refused.rejection_change.low > 5
-    failed = monitor(setting(made(), some, outcome="error", correct=None))
+    failed = monitor(setting(made(), some, outcome="error", correct=None, failure="server-error"))
     assert (failed.verdict, failed.errors) == ("not-detected", refused.rejected)
 
 
@@ -216,7 +218,17 @@ def test_a_panel_that_never_varied_claims_no_more_than_it_can_see():
 
 def test_an_all_clear_says_at_once_that_many_calls_went_unscored():
     samples = setting(made(n=40), (RUN > 20) & (ITEM < "q006"), outcome="error", correct=None)
-    assert sentence(monitor(samples)).endswith("But on day 30, of 40 calls, 5 failed.")
+    outage = setting(samples, pl.col("outcome") == "error", failure="server-error")
+    assert sentence(monitor(outage)).endswith("But 5 of 40 calls failed on day 30.")
+
+
+def test_calls_that_fail_for_no_known_cause_bar_an_all_clear():
+    def failing(questions):
+        lost = (RUN > 20) & (questions >= NUMBER)
+        return monitor(setting(made(n=40), lost, outcome="error", correct=None))
+
+    assert (failing(3).verdict, failing(3).waiting_for) == ("collecting", "replies")
+    assert failing(2).verdict == "not-detected"
 
 
 def test_a_date_at_the_end_of_the_calendar_is_refused():

@@ -120,6 +120,13 @@ def test_an_alarm_of_an_older_rule_stands_until_it_has_recovered():
     assert monitor(short_on(12, 13, 14), earlier_alarm=(14, 12)).verdict == "recovered"
 
 
+def test_an_older_rules_alarm_that_todays_rule_raises_too_ends_by_todays_rule():
+    renamed = RUN.is_between(12, 15).cast(pl.String)
+    samples = made().with_columns(served_model=renamed)
+    assert monitor(samples, earlier_alarm=(13, 12)) == monitor(samples)
+    assert monitor(samples).verdict == "recovered"
+
+
 @pytest.mark.parametrize("start", [1, 11])
 def test_a_change_in_busy_hours_is_found_and_its_hours_are_named(start):
     busy = replace(LOW, hours=(12, 18))

@@ -50,6 +50,8 @@ def program() -> None:
     # The libraries make many objects that live to the end. Searching them for cycles, as they load
     # and again at exit, would take much of a short run.
     gc.set_threshold(50_000)
+    # Polars would keep the memory that it has freed, while numpy asks the system for more.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "muzzy_decay_ms:0")
     status = main()
     gc.freeze()
     sys.exit(status)

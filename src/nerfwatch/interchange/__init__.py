@@ -6,5 +6,5 @@ from nerfwatch.interchange.picking import pick_arms
 from nerfwatch.interchange.replies import TracedSample, traced_samples
 from nerfwatch.interchange.results import read_many
 from nerfwatch.interchange.scores import one_row_a_sample
-from nerfwatch.interchange.tidy import tidy
+from nerfwatch.interchange.tidy import LEAN, Form, tidy
 from nerfwatch.interchange.traces import Trace, TracedReply, traces

@@ -1,6 +1,5 @@
 """Samples in the formats that other tools open."""
 
-import io
 import re
 from collections import defaultdict
 from datetime import UTC, datetime
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from nerfwatch.errors import NerfwatchError
-from nerfwatch.files import write_file
+from nerfwatch.files import replacing
 from nerfwatch.interchange.names import with_public_ids
 from nerfwatch.interchange.peers.inspect_logs import OWN_METADATA, OWN_SCORER
 from nerfwatch.interchange.scores import SAMPLE, numbered
@@ -32,26 +31,30 @@ def export(samples: pl.DataFrame, path: str | Path) -> list[Path]:
         raise NerfwatchError(f"{path}: end the name in .csv, .parquet or .eval.")
     if samples.is_empty():
         raise NerfwatchError("There are no samples to export. Finish a run first.")
-    content = io.BytesIO()
     try:
         if suffix == ".eval":
             return _write_logs(samples, path)
-        if suffix == ".csv":
-            escaped = samples.with_columns(pl.col(pl.String).str.replace(f"^{FORMULA}", "'${1}"))
-            escaped.write_csv(content, quote_style="non_numeric")
-        else:
-            samples.write_parquet(content)
-        write_file(path, content.getvalue())
+        with replacing(path) as partial, partial.open("wb") as file:
+            if suffix == ".csv":
+                escaped = pl.col(pl.String).str.replace(f"^{FORMULA}", "'${1}")
+                samples.lazy().with_columns(escaped).sink_csv(file, quote_style="non_numeric")
+            else:
+                samples.lazy().sink_parquet(file)
     except OSError as error:
-        raise NerfwatchError(f"{path}: {error.strerror}. Export to another place.") from None
+        raise NerfwatchError(
+            f"{path}: {error.strerror or error}. Export to another place."
+        ) from None
     return [path]
 
 
 def unescaped(samples: pl.DataFrame) -> pl.DataFrame:
     """Without the apostrophes that keep a spreadsheet from running text as a formula."""
-    texts = samples.select(pl.col(pl.String).str.starts_with("'").any())
-    escaped = [column.name for column in texts if column.item()]
-    return samples.with_columns(pl.col(escaped).str.replace(f"^'{FORMULA}", "${1}"))
+    escaped = samples.select(
+        pl.col(pl.String).str.starts_with("'").any(),
+        pl.col(pl.Categorical).cat.starts_with("'").any(),
+    )
+    texts = pl.selectors.by_name([column.name for column in escaped if column.item()])
+    return samples.with_columns(texts.cast(pl.String).str.replace(f"^'{FORMULA}", "${1}"))
 
 
 def _write_logs(samples: pl.DataFrame, path: Path) -> list[Path]:

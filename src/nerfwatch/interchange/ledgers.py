@@ -1,16 +1,18 @@
 """The samples of a ledger, in the tidy form."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.files import content_hash
-from nerfwatch.interchange.tidy import COLUMNS, tidy
+from nerfwatch.interchange import values
+from nerfwatch.interchange.tidy import COLUMNS, Form, tidy
 from nerfwatch.ledger import (
     Ledger,
     Run,
@@ -20,31 +22,17 @@ from nerfwatch.ledger import (
     read_run,
     standing,
     watch_runs,
-    whole_lines,
 )
 from nerfwatch.questions import public_families
 from nerfwatch.records import ONLY_METRIC, Failure, Outcome, Slot
 
 ASIDE = 1000  # From this round on, samples are asked beside a comparison, and are not its own.
-_BATCH_BYTES, _CHUNK_LINES = 2**24, 50_000
+_BATCH_BYTES = 2**22
 _GRADE = ["correct", "outcome", "answer", "scores"]
-_DERIVED = (
-    "run",
-    "harness",
-    "score",
-    "metric",
-    "failure",
-    "logprobs",
-    "simulated",
-    "baseline_number",
-)
-_FIELDS: dict[str, Any] = {name: kind for name, kind in COLUMNS.items() if name not in _DERIVED} | {
+_DERIVED = ("run", "harness", "score", "metric", "failure", "baseline_number", "simulated")
+_OF_THE_LEDGER: dict[str, Any] = {
     "scores": pl.List(pl.Struct({"value": pl.Float64, "metric": pl.String})),
     "failures": pl.List(pl.String),
-    "logprobs": pl.String,
-    "type": pl.String,
-    "id": pl.String,
-    "of": pl.String,
     "round": pl.Int32,
     "repeat": pl.Int32,
 }
@@ -59,7 +47,7 @@ def ledger_at(folder: Path) -> Ledger | None:
     return None
 
 
-def own_samples(path: Path) -> pl.DataFrame | None:
+def own_samples(path: Path, form: Form) -> pl.DataFrame | None:
     """The samples at `path` if it is a run's file or a study's folder, and otherwise None.
 
     A folder gives its watch since the latest baseline, or else its latest comparison.
@@ -69,17 +57,17 @@ def own_samples(path: Path) -> pl.DataFrame | None:
         chosen = watch_runs(runs) or standing(runs, "compare")[-1:]
         if not chosen:
             raise NerfwatchError(f"{path} holds no samples. Name a study or a result file.")
-        return samples_of(chosen, runs)
+        return samples_of(chosen, runs, form=form)
     if not is_run_file(path):
         return None
     run = read_run(path, Ledger(path.parent.parent).seal_of(path.stem))
     if not run.header.arms:
         raise NerfwatchError(f"{path} records a decision, not samples. Name the study's folder.")
-    return samples_of([run])
+    return samples_of([run], form=form)
 
 
 def samples_of(
-    runs: Sequence[Run], later: Sequence[Run] = (), *, whole: bool = False
+    runs: Sequence[Run], later: Sequence[Run] = (), *, whole: bool = False, form: Form = COLUMNS
 ) -> pl.DataFrame:
     """The samples of `runs`, under the newest of the re-gradings among `later`.
 
@@ -87,16 +75,18 @@ def samples_of(
     `whole` keeps what was asked beside a comparison, and stored samples that fresh ones replace.
     """
     if not runs:
-        return tidy(pl.DataFrame(schema=COLUMNS))
+        return tidy(pl.DataFrame(schema=COLUMNS), form=form)
     notes = [run for run in later if run.header.reason]
-    arms = _arms(runs, notes)
-    samples = pl.concat((_samples(batch, arms, whole) for batch in _batches(runs)), how="diagonal")
+    samples = _counted(_records(runs, form), whole)
     if regradings := standing(notes, "regrade"):
-        lines = b"".join(line for run in regradings for line in whole_lines(run.path))
-        grades = _parsed(lines).filter(type="grade").with_columns(pl.col("of").cast(pl.Categorical))
-        keys = ["of", *Slot._fields]
-        newest = grades.unique(keys, keep="last").select(*keys, *_GRADE)
-        samples = samples.update(newest, on=keys, include_nulls=True)
+        samples = _regraded(samples, regradings, form)
+    arms = _arms(runs, notes).cast(
+        {"of": pl.Categorical, "arm": form["arm"], "harness": form["harness"]}
+    )
+    # Joined apart from the other columns, which a join would copy.
+    keys = samples.select("of", "arm")
+    samples = samples.with_columns(keys.join(arms, keys.columns, "left", maintain_order="left"))
+    samples = samples.with_columns(run="day" if runs[0].header.day else "round").drop("day")
     if "graders" in samples.columns:
         # Not in the harness: a watch that cannot be graded again would lose its baseline.
         context = pl.concat_str(pl.col("^(context|graders)$"), separator="-", ignore_nulls=True)
@@ -105,7 +95,7 @@ def samples_of(
         own = samples.filter(pl.col("family") != "probe").select("item", "family").unique()
         names = public_families(own["family"].to_list())
         samples = samples.with_columns(pl.col("family").replace(names))
-    return tidy(_a_row_a_score(samples))
+    return tidy(_a_row_a_score(samples), form=form)
 
 
 def _may_name_subjects(run: Run, everything: Sequence[Run]) -> bool:
@@ -116,7 +106,7 @@ def _may_name_subjects(run: Run, everything: Sequence[Run]) -> bool:
 
 def _a_row_a_score(samples: pl.DataFrame) -> pl.DataFrame:
     scores = pl.col("scores")
-    if not samples["scores"].count():
+    if "scores" not in samples.columns or not samples["scores"].count():
         return samples
     is_scored = (pl.col("outcome") == Outcome.OK) & (scores.list.len() > 0)
     rows = samples.with_columns(scores=pl.when(is_scored).then(scores)).explode("scores")
@@ -151,16 +141,6 @@ def _failure() -> pl.Expr:
     return pl.coalesce(failures.filter(pl.element().is_in(telling)).list.last(), failures.last())
 
 
-def _batches(runs: Sequence[Run]) -> Iterator[list[Run]]:
-    """Enough runs at once to make parsing quick, and few enough to keep it small."""
-    batch, size = [], 0
-    for run in runs:
-        batch.append(run)
-        if (size := size + run.path.stat().st_size) > _BATCH_BYTES or run is runs[-1]:
-            yield batch
-            batch, size = [], 0
-
-
 def _arms(runs: Sequence[Run], notes: Sequence[Run]) -> pl.DataFrame:
     """A row for each arm of each run, with its day and one name for its whole harness."""
     rows, judges = [], judge_eras(runs)
@@ -184,41 +164,67 @@ def _arms(runs: Sequence[Run], notes: Sequence[Run]) -> pl.DataFrame:
     return pl.DataFrame(rows).with_columns(day, graders=pl.col("of").replace_strict(versions))
 
 
-def _samples(runs: Sequence[Run], arms: pl.DataFrame, whole: bool) -> pl.DataFrame:
-    records = pl.concat((_lean(_parsed(chunk)) for chunk in _chunks(runs)), how="diagonal")
-    samples = records.with_columns(of=pl.col("id").forward_fill()).filter(type="sample")
-    # A failed call is asked again when its run resumes, and the newer sample replaces it.
-    if Outcome.ERROR in samples["outcome"]:
+def _records(runs: Sequence[Run], form: Form) -> pl.DataFrame:
+    """Every sample line, with the id of its run in `of`."""
+    fields = _fields(form)
+    # One thread picks out the next lines while the other parses.
+    with ThreadPoolExecutor(1) as parser:
+        parsed: list[Future[pl.DataFrame]] = []
+        for lines, counts in _batches(runs):
+            wait(parsed[-2:-1])
+            parsed.append(parser.submit(_parsed, lines, counts, fields))
+    return pl.concat([each.result() for each in parsed], how="diagonal")
+
+
+def _fields(form: Form) -> dict[str, Any]:
+    kept = {name: kind for name, kind in form.items() if kind != pl.Null and name not in _DERIVED}
+    return kept | _OF_THE_LEDGER
+
+
+def _batches(runs: Sequence[Run]) -> Iterator[tuple[bytes, Counter[str]]]:
+    """Sample lines, and how many are of each run: enough to parse quickly, and no more."""
+    batch, counts = bytearray(), Counter[str]()
+    for run in runs:
+        for lines in run.blocks("sample"):
+            batch += b"".join(lines)
+            counts[run.header.id] += len(lines)
+            if len(batch) > _BATCH_BYTES:
+                yield bytes(batch), counts
+                batch, counts = bytearray(), Counter()
+    yield bytes(batch), counts
+
+
+def _parsed(lines: bytes, counts: Counter[str], fields: dict[str, Any]) -> pl.DataFrame:
+    records = pl.read_ndjson(lines, schema=fields | {"time": pl.String})
+    if fields["time"] == pl.Datetime:
+        records = records.with_columns(time=values.moments(records["time"]))
+    ids = pl.Series(list(counts), dtype=pl.Categorical)
+    of = ids.gather(np.repeat(np.arange(len(ids)), list(counts.values())))
+    records = records.with_columns(of=of, failure=_failure()).drop("failures")
+    # An empty column would take as much memory as a full one.
+    needed = {"of", "correct", "outcome", "answer", *Slot._fields}
+    return records.select(each.name for each in records if each.count() or each.name in needed)
+
+
+def _counted(samples: pl.DataFrame, whole: bool) -> pl.DataFrame:
+    """Without the samples that others replace."""
+    keep = pl.lit(True)
+    if (samples["outcome"] == Outcome.ERROR.value).any():
+        # A failed call is asked again when its run resumes.
         is_last = pl.struct("of", *Slot._fields).is_last_distinct()
-        samples = samples.filter(is_last | (pl.col("outcome") != Outcome.ERROR))
-    if not whole:
-        samples = samples.filter(pl.col("round") < ASIDE)
+        keep = is_last | (pl.col("outcome") != Outcome.ERROR.value)
+    if not whole and not samples["round"].is_between(1, ASIDE - 1).all():
         # Rounds below 1 are copies from a stored baseline, which fresh samples replace.
-        is_only_stored = pl.col("round").max().over("of", "arm") < 1
-        samples = samples.filter((pl.col("round") > 0) | is_only_stored)
-    run = pl.col("day") if runs[0].header.day else pl.col("round").cast(pl.Int64)
-    return (
-        samples.join(arms, on=["of", "arm"], maintain_order="left")
-        .with_columns(pl.col("of").cast(pl.Categorical), run=run, failure=_failure())
-        .drop("type", "id", "day", "failures")
-    )
+        own = pl.col("round") < ASIDE
+        is_only_stored = pl.col("round").filter(own).max().over("of", "arm") < 1
+        keep &= own & ((pl.col("round") > 0) | is_only_stored)
+    return samples.filter(keep)
 
 
-def _chunks(runs: Sequence[Run]) -> Iterator[bytes]:
-    """The runs' headers and samples, in pieces, since one run may be huge."""
-    wanted = (b'{"type":"sample"', b'{"type":"run"')
-    lines = (line for run in runs for line in whole_lines(run.path) if line.startswith(wanted))
-    while chunk := b"".join(islice(lines, _CHUNK_LINES)):
-        yield chunk
-
-
-def _lean(records: pl.DataFrame) -> pl.DataFrame:
-    """Without the columns that are empty, which would take as much memory as full ones."""
-    needed = {"id", "failures", *Slot._fields, *_GRADE}
-    return records.select(
-        column.name for column in records if column.count() or column.name in needed
-    )
-
-
-def _parsed(lines: bytes) -> pl.DataFrame:
-    return pl.read_ndjson(lines, schema=_FIELDS)
+def _regraded(samples: pl.DataFrame, regradings: Sequence[Run], form: Form) -> pl.DataFrame:
+    keys, fields = ["of", *Slot._fields], _fields(form) | {"of": pl.Categorical}
+    blocks = (b"".join(lines) for run in regradings for lines in run.blocks("grade"))
+    grades = pl.read_ndjson(b"".join(blocks), schema={name: fields[name] for name in keys + _GRADE})
+    if "scores" not in samples.columns:
+        samples = samples.with_columns(scores=pl.lit(None, fields["scores"]))
+    return samples.update(grades.unique(keys, keep="last"), on=keys, include_nulls=True)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from nerfwatch.interchange.peers.rows import PRIVATE, Row
+from nerfwatch.interchange.values import respelled
 from nerfwatch.tables import CODE, as_text, public_id
 
 
@@ -15,22 +16,24 @@ def with_plain_names(samples: pl.DataFrame) -> pl.DataFrame:
 
 def plain_names(cells: pl.Series, *, ids: bool = False) -> pl.Series:
     """Names that pair up, whatever spaces were typed around them and however accents are stored."""
-    spellings = cells.unique()
-    names = spellings.str.strip_chars().str.normalize("NFC")
-    if ids:  # Pandas and spreadsheets write the id 7 as 7.0.
-        names = names.str.replace(r"^(\d+)[.,]0$", "${1}")
-    return cells if names.equals(spellings) else cells.replace(spellings, names)
+
+    def plain(spellings: pl.Series) -> pl.Series:
+        names = spellings.str.strip_chars().str.normalize("NFC")
+        # Pandas and spreadsheets write the id 7 as 7.0.
+        return names.str.replace(r"^(\d+)[.,]0$", "${1}") if ids else names
+
+    return respelled(cells, plain)
 
 
 def with_public_ids(samples: pl.DataFrame) -> pl.DataFrame:
     """With a hash for each item or cluster that is named by its text."""
-    for cells in samples.select("item", "cluster"):
-        if not cells.count():
-            continue
-        texts = cells.filter(~cells.str.contains(f"^{CODE}$")).unique().to_list()
-        if texts:
-            samples = samples.with_columns(cells.replace(texts, list(map(public_id, texts))))
-    return samples
+    named = [cells for cells in samples.select("item", "cluster") if cells.count()]
+    return samples.with_columns(respelled(cells, _public_ids) for cells in named)
+
+
+def _public_ids(names: pl.Series) -> pl.Series:
+    texts = names.filter(~names.str.contains(f"^{CODE}$")).to_list()
+    return names.replace(texts, list(map(public_id, texts))) if texts else names
 
 
 def use_own_ids(logs: Sequence[list[Row]]) -> None:

@@ -1,8 +1,9 @@
 """Result files that users bring, in the tidy form."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -19,12 +20,13 @@ from nerfwatch.interchange.tidy import (
     MEASURES,
     NEEDS,
     REQUIRED,
+    Form,
     find_columns,
     missing_columns,
     typed,
 )
 from nerfwatch.interchange.wide import long_table
-from nerfwatch.tables import Table, as_text, check_file, public_id, read_flat_json, read_table
+from nerfwatch.tables import Table, as_text, check_file, public_id, read_large, read_table
 
 Source = pl.DataFrame | Table | list[Row]  # Our own samples, a user's table, or another tool's log.
 
@@ -68,43 +70,42 @@ def _files(path: Path) -> list[Path]:
     return logs
 
 
-def _read_all(paths: Sequence[Path], scale: Scale | None) -> list[tuple[pl.DataFrame, bool]]:
-    """Each file's samples, and whether it is another tool's log."""
-    sources = read_sources(paths)
+def _settled(sources: Mapping[Path, Source], scale: Scale | None, form: Form) -> list[pl.DataFrame]:
+    """Each file's samples."""
     frames = {}
     for path, source in sources.items():
         if isinstance(source, list):
-            frames[path] = _typed_table(_log_table(path, source), scale)
+            frames[path] = _typed_table(_log_table(path, source), scale, form)
         elif isinstance(source, Table):
             table = replace(source, rows=unescaped(source.frame())) if source.only_text else source
-            frame = _typed_table(long_table(table, scale), scale)
+            frame = _typed_table(long_table(table, scale), scale, form)
             frames[path] = with_public_ids(with_plain_names(frame))
     shares = shares_among(list(frames.values()), scale) if frames else []
     return [
-        (source, False)
-        if isinstance(source, pl.DataFrame)
-        else (settled(frames[path], scale, shares), isinstance(source, list))
+        source if isinstance(source, pl.DataFrame) else settled(frames[path], scale, shares)
         for path, source in sources.items()
     ]
 
 
-def read_sources(paths: Sequence[Path]) -> dict[Path, Source]:
-    sources = {path: _source(path) for path in paths}
+def read_sources(paths: Iterable[str | Path], form: Form | None = None) -> dict[Path, Source]:
+    """What each file holds. Given a `form`, a large table has only the columns that it needs."""
+    sources = {path: _source(path, form) for path in files_among(paths)}
     logs = [source for source in sources.values() if isinstance(source, list)]
     if len(logs) == len(sources):
         use_own_ids(logs)
     return sources
 
 
-def _source(path: Path) -> Source:
-    if (own := own_samples(path)) is not None:
+def _source(path: Path, form: Form | None) -> Source:
+    if (own := own_samples(path, form or COLUMNS)) is not None:
         return own
     check_file(path)
     try:
         for log in (inspect_logs, deepeval):
             if log.is_log(path):
                 return list(log.read(path))
-        table = read_flat_json(path) or read_table(path, _is_header)
+        large = read_large(path, partial(_kinds, form)) if form else None
+        table = large or read_table(path, _is_header)
         columns = set(table.columns)
         for tool in (promptfoo, lm_eval):
             if columns >= tool.FIELDS and not columns >= set(REQUIRED):
@@ -115,6 +116,18 @@ def _source(path: Path) -> Source:
             "form. Use the JSON file as its tool wrote it."
         ) from None
     return table
+
+
+def _kinds(form: Form, names: list[str]) -> Form:
+    """The types in which to parse a tidy table's columns. Other tables get none."""
+    if missing_columns(names):
+        return {}
+    # People spell these in many ways, and each spelling is then read once.
+    spelled = dict.fromkeys(("run", "correct", "outcome", "simulated"), pl.Categorical)
+    kinds = {
+        name: pl.String if kind == pl.Datetime else kind for name, kind in form.items()
+    } | spelled
+    return {own: kinds[name] for name, own in find_columns(names).items() if kinds[name] != pl.Null}
 
 
 def _is_header(cells: Sequence[str]) -> bool:
@@ -128,7 +141,7 @@ def _log_table(path: Path, rows: list[Row]) -> Table:
     return Table(path, public, lambda row: f'sample "{public_id(as_text(rows[row].get("item")))}"')
 
 
-def _typed_table(table: Table, scale: Scale | None) -> pl.DataFrame:
+def _typed_table(table: Table, scale: Scale | None, form: Form) -> pl.DataFrame:
     if not len(table.rows):
         raise NerfwatchError(f"{table.path}: there are no samples. Check the path.")
     if missing := missing_columns(table.columns):
@@ -136,26 +149,38 @@ def _typed_table(table: Table, scale: Scale | None) -> pl.DataFrame:
             f"{table.path}: there is no column {missing}. Give a table with {NEEDS}, or the "
             "samples that Inspect, promptfoo, DeepEval or lm-eval logged."
         )
-    return typed(table.frame(), table.where, scale)
+    return typed(table.frame(), table.where, scale, form)
 
 
-def read_many(paths: Iterable[str | Path], *, scale: Scale | None = None) -> pl.DataFrame:
+def read_many(
+    paths: Iterable[str | Path], *, scale: Scale | None = None, form: Form = COLUMNS
+) -> pl.DataFrame:
     """The samples in several files.
 
     Logs in which one model answers the same questions become arms named after their files, and
     so do studies of one model.
     """
-    files = files_among(paths)
-    if len(files) == 1:
-        return _read_all(files, scale)[0][0]
-    return joined(_with_distinct_arms(read_parts(files, scale=scale)))
+    sources = read_sources(paths, form)
+    if len(sources) == 1:
+        return _settled(sources, scale, form)[0]
+    return joined(_with_distinct_arms(parts_in(sources, scale=scale, form=form)))
 
 
-def read_parts(paths: Iterable[str | Path], *, scale: Scale | None = None) -> list[Part]:
-    files, parts = files_among(paths), []
-    for path, (samples, from_log) in zip(files, _read_all(files, scale), strict=True):
-        arms = samples.partition_by("arm")
-        parts += [Part(path, rows["arm"][0], rows, from_log) for rows in arms]
+def read_parts(
+    paths: Iterable[str | Path], *, scale: Scale | None = None, form: Form = COLUMNS
+) -> list[Part]:
+    return parts_in(read_sources(paths, form), scale=scale, form=form)
+
+
+def parts_in(
+    sources: Mapping[Path, Source], *, scale: Scale | None = None, form: Form = COLUMNS
+) -> list[Part]:
+    parts = []
+    for (path, source), samples in zip(
+        sources.items(), _settled(sources, scale, form), strict=True
+    ):
+        for rows in samples.partition_by("arm"):
+            parts.append(Part(path, rows["arm"][0], rows, from_log=isinstance(source, list)))
     return parts
 
 
@@ -183,7 +208,8 @@ def file_arm(part: Part, parts: Sequence[Part]) -> str:
 
 
 def renamed(part: Part, arm: str) -> Part:
-    return replace(part, arm=arm, samples=part.samples.with_columns(arm=pl.lit(arm)))
+    name = pl.lit(arm, part.samples.schema["arm"])
+    return replace(part, arm=arm, samples=part.samples.with_columns(arm=name))
 
 
 def joined(parts: Sequence[Part]) -> pl.DataFrame:

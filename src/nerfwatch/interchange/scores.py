@@ -52,6 +52,7 @@ def settled(
     samples: pl.DataFrame, scale: Scale | None = None, shares: Sequence[str] = ()
 ) -> pl.DataFrame:
     """With scores from 0 to 1, where a failed call is never a wrong answer."""
+    texts = samples.select("metric", "outcome").schema  # Texts or categories, as they came.
     if scale is not None:
         low, high = scale
         is_share = _METRIC.is_in(list(shares)).fill_null(False)
@@ -62,7 +63,7 @@ def settled(
         samples = samples.with_columns(outcome=_evident_outcome(samples))
     fails = _OUTCOME.is_in(counted_as(IN_COMPARE, Counts.ZERO))
     score = pl.when(Outcome.OK.value == _OUTCOME).then(_SCORE).when(fails).then(0.0)
-    return samples.with_columns(score=score).with_columns(correct=_SCORE == 1)
+    return samples.with_columns(score=score).with_columns(correct=_SCORE == 1).cast(texts)
 
 
 def _with_one_score(samples: pl.DataFrame) -> pl.DataFrame:
@@ -75,7 +76,7 @@ def _with_one_score(samples: pl.DataFrame) -> pl.DataFrame:
     if not samples.select(disagrees).item():
         return samples.with_columns(score=pl.coalesce(_SCORE, mark))
     both = (disagrees.over("metric") & (_SCORE.is_not_null() | mark.is_not_null())).alias("both")
-    samples = samples.with_columns(both)
+    samples = samples.with_columns(both, _METRIC.cast(pl.String))
     marks = samples.filter("both").with_columns(
         score=mark, metric=(_METRIC + " passed").fill_null("correct")
     )
@@ -113,4 +114,4 @@ def one_row_a_sample(samples: pl.DataFrame) -> pl.DataFrame:
         first=_SCORE.is_null().arg_max().over(SAMPLE) == pl.int_range(pl.len()).over(SAMPLE),
     )
     folded = rows.filter("first").select(samples.columns)
-    return folded.with_columns(correct=_SCORE == 1, metric=pl.lit(None, pl.String))
+    return folded.with_columns(correct=_SCORE == 1, metric=pl.lit(None, samples.schema["metric"]))

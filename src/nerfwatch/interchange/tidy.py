@@ -1,7 +1,7 @@
 """The tidy form: one row a sample, behind every verdict and report."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import polars as pl
@@ -15,7 +15,8 @@ from nerfwatch.tables import plain_name
 REQUIRED = ("item", "arm")
 MEASURES = ("correct", "score", "answer", "output_tokens")
 NEEDS = "item and arm, with at least one of correct, score, answer and output_tokens"
-COLUMNS: dict[str, type[pl.DataType]] = {
+Form = Mapping[str, type[pl.DataType]]
+COLUMNS: Form = {
     "item": pl.String,
     "arm": pl.String,
     "run": pl.Int64,  # Or pl.Date.
@@ -48,6 +49,18 @@ COLUMNS: dict[str, type[pl.DataType]] = {
     "stop_reason": pl.String,
     "baseline_number": pl.Int64,  # In a watch's export: 1, and one more with each new baseline.
     "simulated": pl.Boolean,
+}
+# The same form in a third of the memory, for a watch: a text that repeats is a category, and a
+# column that no watch reads is empty.
+LEAN: Form = {
+    **dict.fromkeys(COLUMNS, pl.Null),
+    **dict.fromkeys(("item", "arm", "answer", "outcome", "family", "metric"), pl.Categorical),
+    **dict.fromkeys(("served_model", "harness", "context", "failure"), pl.Categorical),
+    **dict.fromkeys(("run", "output_tokens", "baseline_number"), pl.Int64),
+    **dict.fromkeys(("score", "cost", "latency"), pl.Float64),
+    **dict.fromkeys(("reply_id", "wording", "logprobs"), pl.String),
+    **dict.fromkeys(("correct", "simulated"), pl.Boolean),
+    "time": pl.Datetime,
 }
 OTHER_NAMES = {
     "item": (
@@ -84,20 +97,22 @@ OUTCOMES = {
 }
 
 
-def tidy(
-    samples: Any, where: Callable[[int], str] | None = None, *, scale: Scale | None = None
-) -> pl.DataFrame:
+def tidy(samples: Any, *, scale: Scale | None = None, form: Form = COLUMNS) -> pl.DataFrame:
     """`samples`, as any DataFrame or list of rows, with every column of the tidy form in its type.
 
-    `where` names the place of a row, for messages. `scale` is the range of `score`, which comes
-    out from 0 to 1: give it only once.
+    `scale` is the range of `score`, which comes out from 0 to 1: give it only once.
     """
-    frame = typed(samples, where, scale)
+    frame = typed(samples, None, scale, form)
     return settled(frame, scale, shares_among([frame], scale))
 
 
-def typed(samples: Any, where: Callable[[int], str] | None, scale: Scale | None) -> pl.DataFrame:
-    """Every column in its type, with the scores as they were given."""
+def typed(
+    samples: Any, where: Callable[[int], str] | None, scale: Scale | None, form: Form = COLUMNS
+) -> pl.DataFrame:
+    """Every column in its type, with the scores as they were given.
+
+    `where` names the place of a row, for messages.
+    """
     check_scale(scale)
     frame = _frame(samples)
     found = find_columns(frame.columns)
@@ -105,13 +120,13 @@ def typed(samples: Any, where: Callable[[int], str] | None, scale: Scale | None)
         raise NerfwatchError(f"The samples have no column {missing}. They need {NEEDS}.")
     columns: dict[str, pl.Series | pl.Expr] = {}
     try:
-        for name, kind in COLUMNS.items():
-            if name in found:
-                columns[name] = _column(name, frame.get_column(found[name]))
+        for name, kind in form.items():
+            if name in found and kind != pl.Null:
+                columns[name] = _column(name, kind, frame.get_column(found[name]))
             else:
                 columns[name] = pl.lit(0 if name == "run" else None, kind)
         if "outcome" in found and "failure" not in found:
-            columns["failure"] = _failures(frame.get_column(found["outcome"]))
+            columns["failure"] = _failures(frame.get_column(found["outcome"])).cast(form["failure"])
         name = "score"
         frame = frame.select(**columns)
         if "score" in found:
@@ -124,11 +139,13 @@ def typed(samples: Any, where: Callable[[int], str] | None, scale: Scale | None)
 
 def _failures(outcomes: pl.Series) -> pl.Series | pl.Expr:
     """What a file's own words for an error say of its cause."""
-    text = values.texts(outcomes)
-    late = [word for word in text.unique().drop_nulls() if re.search(r"(?i)timed?.?out", word)]
+    spellings = values.texts(outcomes.unique()).drop_nulls()
+    late = [word for word in spellings if re.search(r"(?i)timed?.?out", word)]
     if not late:
-        return pl.lit(None, pl.String)
-    return text.replace_strict(late, [Failure.TIMED_OUT.value] * len(late), default=None)
+        return pl.lit(None)
+    return values.texts(outcomes).replace_strict(
+        dict.fromkeys(late, Failure.TIMED_OUT.value), default=None
+    )
 
 
 def missing_columns(names: Iterable[str]) -> str:
@@ -160,22 +177,31 @@ def _frame(samples: Any) -> pl.DataFrame:
         ) from None
 
 
-def _column(name: str, cells: pl.Series) -> pl.Series | pl.Expr:
-    if name not in ("item", "arm", "run") and not cells.count():
-        return pl.lit(None, COLUMNS[name])  # Takes no memory.
-    if name == "run":
-        column = values.runs(cells)
-    elif name == "score":
-        column = values.scores(cells)
-    elif COLUMNS[name] == pl.Boolean:
-        column = values.booleans(cells)
-    elif name == "outcome":
-        column = values.words(cells, OUTCOMES, f"Use one of: {', '.join(Outcome)}.")
-    elif COLUMNS[name] == pl.String:
-        column = values.texts(cells)
+def _column(name: str, kind: type[pl.DataType], cells: pl.Series) -> pl.Series | pl.Expr:
+    is_required = name in ("item", "arm", "run")
+    if not is_required and not cells.count():
+        return pl.lit(None, kind)  # Takes no memory.
+    if cells.dtype == pl.Categorical:
+        column = values.respelled(cells, lambda spellings: _read(name, kind, spellings))
     else:
-        column = values.numbers(cells, whole=COLUMNS[name] == pl.Int64)
-    if name in ("item", "arm", "run") and column.has_nulls():
+        column = _read(name, kind, cells)
+    if is_required and column.has_nulls():
         row = column.is_null().arg_true()[0]
         raise values.BadValue(row, "is empty. Fill it in or remove the row.")
-    return column
+    return column.cast(kind) if kind in (pl.String, pl.Categorical) else column
+
+
+def _read(name: str, kind: type[pl.DataType], cells: pl.Series) -> pl.Series:
+    if name == "run":
+        return values.runs(cells)
+    if name == "score":
+        return values.scores(cells)
+    if name == "outcome":
+        return values.words(cells, OUTCOMES, f"Use one of: {', '.join(Outcome)}.")
+    if kind == pl.Boolean:
+        return values.booleans(cells)
+    if kind == pl.Datetime:
+        return values.moments(cells)
+    if kind in (pl.Int64, pl.Float64):
+        return values.numbers(cells, whole=kind == pl.Int64)
+    return values.texts(cells)

@@ -1,7 +1,7 @@
 """Columns of results as people spell them, in the types of the tidy form."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime
 
@@ -38,6 +38,21 @@ def refuse(cells: pl.Series, bad: pl.Series, advice: str) -> None:
         raise BadValue(row, f"is {as_text(cells[row])[:60]!r}. {advice}")
 
 
+def respelled(cells: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """`convert` of a column of texts or categories, worked out once for each spelling."""
+    first_rows = cells.arg_unique()
+    spellings = cells.gather(first_rows).cast(pl.String)
+    try:
+        meant = convert(spellings)
+    except BadValue as bad:
+        raise BadValue(first_rows[bad.row], str(bad)) from None
+    if meant.equals(spellings, check_dtypes=True):
+        return cells
+    if meant.dtype == pl.String:
+        meant = meant.cast(cells.dtype)
+    return cells.replace_strict(spellings, meant, return_dtype=meant.dtype)
+
+
 def texts(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_float():
         # Pandas makes a column of whole numbers into floats as soon as one is missing.
@@ -55,18 +70,15 @@ def _trimmed(cells: pl.Series) -> pl.Series:
 
 def words(cells: pl.Series, meanings: Mapping[str, str | bool], advice: str) -> pl.Series:
     """The meaning of each cell, whatever its letter case."""
-    text = texts(cells)
-    spellings = text.drop_nulls().unique()
-    plain = _trimmed(spellings).str.to_lowercase().str.replace_all("[ _]", "-")
-    plain = plain.str.replace(r"^([01])[.,]0+$", "${1}")
-    unknown = spellings.filter(~plain.is_in(list(meanings)))
-    if len(unknown):
-        refuse(text, text.is_in(unknown.implode()), advice)
-    meaning = pl.Series(list(meanings.values()))
-    meant = plain.replace_strict(list(meanings), meaning, default=None, return_dtype=meaning.dtype)
-    if meant.dtype == pl.String and meant.equals(spellings):
-        return text
-    return text.replace_strict(spellings, meant, default=None, return_dtype=meaning.dtype)
+
+    def meaning_of(spellings: pl.Series) -> pl.Series:
+        plain = _trimmed(spellings).str.to_lowercase().str.replace_all("[ _]", "-")
+        plain = plain.str.replace(r"^([01])[.,]0+$", "${1}")
+        refuse(spellings, ~plain.is_in(list(meanings)), advice)
+        meant = pl.Series(list(meanings.values()))
+        return plain.replace_strict(list(meanings), meant, default=None, return_dtype=meant.dtype)
+
+    return respelled(texts(cells), meaning_of)
 
 
 def booleans(cells: pl.Series) -> pl.Series:
@@ -88,6 +100,9 @@ def scores(cells: pl.Series) -> pl.Series:
 
 def numbers(cells: pl.Series, *, whole: bool, signed: bool = False) -> pl.Series:
     """Counts or amounts, not negative unless `signed`. NaN and infinity are unknown."""
+    is_typed = cells.dtype == (pl.Int64 if whole else pl.Float64)
+    if is_typed and cells.is_between(-LARGEST if signed else 0, LARGEST).all():
+        return cells
     if cells.dtype.is_numeric():
         number = cells.cast(pl.Float64)
     else:
@@ -131,13 +146,13 @@ def runs(cells: pl.Series) -> pl.Series:
         return cells
     if not cells.dtype.is_numeric():
         cells = texts(cells)
-        spellings = cells.drop_nulls().unique(maintain_order=True)
-        if len(spellings) and not re.fullmatch(r"\s*-?\d+(?:[.,]\d+)?\s*", spellings[0]):
-            return _dates(cells, spellings)
+        first = cells.first(ignore_nulls=True)
+        if first is not None and not re.fullmatch(r"\s*-?\d+(?:[.,]\d+)?\s*", str(first)):
+            return respelled(cells, _dates)
     number = numbers(cells, whole=True, signed=True)
     # As a count of days, 20260301 would come 73 days after 20260228.
     if number.count() and number.is_between(19_000_101, 21_001_231).all():
-        return _dates(number.cast(pl.String), number.drop_nulls().unique().cast(pl.String))
+        return respelled(number.cast(pl.String), _dates)
     # No count of runs starts this high: these are dates that lost their format.
     if number.count() and number.is_between(*SPREADSHEET_DAYS).all():
         return (number - SPREADSHEET_EPOCH).cast(pl.Date)
@@ -146,21 +161,18 @@ def runs(cells: pl.Series) -> pl.Series:
     return number
 
 
-def _dates(cells: pl.Series, spellings: pl.Series) -> pl.Series:
-    orders = [match for text in spellings if (match := DAY_AND_MONTH.match(text.strip()))]
+def _dates(spellings: pl.Series) -> pl.Series:
+    text = spellings.str.strip_chars()
+    orders = [match for each in text.drop_nulls() if (match := DAY_AND_MONTH.match(each))]
     day_first = any(int(match[1]) > 12 or match[2] == "." for match in orders)
     month_first = any(int(match[3]) > 12 for match in orders)
     unclear = [match.string for match in orders if int(match[1]) != int(match[3])]
     if day_first == month_first:
-        refuse(
-            cells,
-            cells.str.strip_chars().is_in(unclear),
-            "It is not clear whether the day or the month comes first. Write YYYY-MM-DD.",
-        )
-    days = pl.Series([_date(text.strip(), day_first) for text in spellings], dtype=pl.Date)
-    dates = cells.replace_strict(spellings, days, default=None, return_dtype=pl.Date)
+        advice = "It is not clear whether the day or the month comes first. Write YYYY-MM-DD."
+        refuse(spellings, text.is_in(unclear), advice)
+    dates = pl.Series([_date(each, day_first) if each else None for each in text], dtype=pl.Date)
     advice = "Write every run as a date (YYYY-MM-DD), or every run as a number."
-    refuse(cells, dates.is_null() & cells.is_not_null(), advice)
+    refuse(spellings, dates.is_null() & text.is_not_null(), advice)
     return dates
 
 
@@ -185,3 +197,22 @@ def _spelled_moment(text: str, day_first: bool) -> datetime:
     if first != second:
         raise ValueError(text)
     return first
+
+
+def moments(cells: pl.Series) -> pl.Series:
+    """ISO 8601 times, taken as UTC unless they name a zone. Anything else is unknown."""
+    if isinstance(cells.dtype, pl.Datetime):
+        return cells.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    text = texts(cells)
+    # The ledger's own spelling, which polars reads many times faster.
+    own = text.str.to_datetime("%FT%TZ", time_unit="us", strict=False, cache=False)
+    if own.count() == text.count():
+        return own
+    return respelled(text, lambda spellings: pl.Series(map(_moment, spellings), dtype=own.dtype))
+
+
+def _moment(text: str | None) -> datetime | None:
+    with suppress(ValueError, OverflowError):
+        moment = datetime.fromisoformat(text or "")
+        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    return None

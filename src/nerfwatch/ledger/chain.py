@@ -3,12 +3,14 @@
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from nerfwatch.errors import Cause, NerfwatchError
 
 _TAIL = len(b',"chain":"0123456789abcdef"}\n')
+_BLOCK_BYTES = 2**20
 
 
 class Tampered(NerfwatchError):
@@ -36,10 +38,18 @@ def _tail(body: bytes, previous: bytes) -> bytes:
     return b',"chain":"%s"}\n' % digest.encode()
 
 
+def whole_blocks(path: Path) -> Iterator[list[bytes]]:
+    """A file's lines, a megabyte at a time, less a last one that a crash tore."""
+    with path.open("rb", buffering=_BLOCK_BYTES) as file:
+        while block := file.readlines(_BLOCK_BYTES):
+            if not block[-1].endswith(b"\n"):
+                yield block[:-1]
+                return
+            yield block
+
+
 def whole_lines(path: Path) -> Iterator[bytes]:
-    """A file's lines, less a last one that a crash tore."""
-    with path.open("rb") as file:
-        yield from (line for line in file if line.endswith(b"\n"))
+    return chain.from_iterable(whole_blocks(path))
 
 
 def checked_lines(path: Path) -> Iterator[bytes]:

@@ -15,7 +15,7 @@ from pydantic import TypeAdapter
 
 from nerfwatch.errors import Cause, NerfwatchError, RunStopped
 from nerfwatch.files import file_hash, write_file
-from nerfwatch.ledger.chain import Tampered, checked_lines, whole_lines
+from nerfwatch.ledger.chain import Tampered, checked_lines, whole_blocks, whole_lines
 from nerfwatch.records import JUDGE, Header, Kept, Plan, Record, Sample, StoredVerdict
 
 FORMAT = 1
@@ -52,9 +52,14 @@ class Run:
     def plan(self, kind: type[P]) -> P:
         return kind.model_validate(self.header.model_dump())
 
-    def lines(self, kind: str) -> Iterator[Record]:
+    def blocks(self, kind: str) -> Iterator[list[bytes]]:
+        """The lines of one kind, unparsed, a block at a time, since one run may be huge."""
         start = b'{"type":"%s"' % kind.encode()
-        return (json.loads(line) for line in whole_lines(self.path) if line.startswith(start))
+        for block in whole_blocks(self.path):
+            yield [line for line in block if line.startswith(start)]
+
+    def lines(self, kind: str) -> Iterator[Record]:
+        return (json.loads(line) for block in self.blocks(kind) for line in block)
 
     def samples(self) -> list[Sample]:
         return list(map(Sample.from_line, self.lines("sample")))
@@ -66,11 +71,11 @@ class Run:
 
     def verdict(self, kind: type[V]) -> V | None:
         """The stored verdict, unless the run went on after it."""
-        latest = None
-        for line in whole_lines(self.path):
-            if not line.startswith(b'{"type":"seal"'):
-                latest = line if line.startswith(b'{"type":"verdict"') else None
-        return kind.model_validate(json.loads(latest)) if latest else None
+        before_last, last = _last_lines(self.path)
+        line = before_last if last.startswith(b'{"type":"seal"') else last
+        return (
+            kind.model_validate(json.loads(line)) if line.startswith(b'{"type":"verdict"') else None
+        )
 
 
 @dataclass(frozen=True)
@@ -242,12 +247,20 @@ def read_run(path: Path, seal: Path | None = None, every_line: bool = True) -> R
 def _ends(path: Path) -> tuple[Record, Record]:
     """The first and the last whole line."""
     try:
-        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            end = data.rfind(b"\n")
-            last = json.loads(data[data.rfind(b"\n", 0, end) + 1 : end])
-            header = json.loads(data.readline())
+        last = json.loads(_last_lines(path)[1])
+        with path.open("rb") as file:
+            header = json.loads(file.readline())
     except ValueError:
         raise Tampered(path, "this is not a run's file") from None
     if not (isinstance(header, dict) and isinstance(last, dict) and "format" in header):
         raise Tampered(path, "the run's header is missing")
     return header, last
+
+
+def _last_lines(path: Path) -> tuple[bytes, bytes]:
+    """The last two whole lines."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        end = data.rfind(b"\n")
+        middle = data.rfind(b"\n", 0, end) + 1
+        start = data.rfind(b"\n", 0, max(middle - 1, 0)) + 1
+        return data[start:middle], data[middle:end]

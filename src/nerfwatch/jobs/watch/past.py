@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from nerfwatch.interchange import samples_of
+from nerfwatch.interchange import LEAN, samples_of
 from nerfwatch.jobs.watch.lock import Lock
 from nerfwatch.jobs.watch.stored import baseline_samples, settings_of
 from nerfwatch.ledger import Deviation, Run, deviations, ends_baseline, standing
@@ -47,7 +47,7 @@ def withdrawn_runs(runs: Sequence[Run], arm: str) -> Iterator[Withdrawn]:
     for run in runs:
         if run.id in notes and run.kind == "watch" and arm in run.header.arms:
             (why,) = deviations([notes[run.id]])
-            if len(samples := samples_of([run], runs).filter(arm=arm)):
+            if len(samples := samples_of([run], runs, form=LEAN).filter(arm=arm)):
                 yield Withdrawn(monitor(samples, arm).days[0], why)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from nerfwatch.interchange import read_many
+from nerfwatch.interchange import LEAN, read_many
 from nerfwatch.jobs.watch import disclosures
 from nerfwatch.jobs.watch.findings import Audit
 from nerfwatch.jobs.watch.judging import judged
@@ -247,7 +247,7 @@ def _without_flagged(audit: Audit, samples: pl.DataFrame, settings: Record) -> l
 
 
 def files_status(paths: Sequence[Path], arm: str | None, control: str | None) -> StudyStatus:
-    return samples_status(read_many(paths), arm, control)
+    return samples_status(read_many(paths, form=LEAN), arm, control)
 
 
 def samples_status(samples: pl.DataFrame, arm: str | None, control: str | None) -> StudyStatus:

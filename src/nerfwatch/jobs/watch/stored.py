@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 from pydantic import Field
 
-from nerfwatch.interchange import samples_of
+from nerfwatch.interchange import LEAN, samples_of
 from nerfwatch.jobs.watch.lock import Lock, read_lock
 from nerfwatch.jobs.watch.roster import model_of, roster_of
 from nerfwatch.ledger import Run, RunWriter, portable, set_aside_after, watch_runs
@@ -16,6 +16,7 @@ from nerfwatch.study import Study
 from nerfwatch.verdicts.watch import RULE_VERSION, RunLabel, Status, monitor
 
 _STORED = ("verdict", "pattern", "alarm_run", "began", "samples", "log_evidence", "accuracy_change")
+_STANDING = ("changed", "degraded", "platform-change")
 
 
 class WatchVerdict(StoredVerdict):
@@ -23,15 +24,16 @@ class WatchVerdict(StoredVerdict):
     began: str | None = None
     settings: Record  # The arguments for `monitor`.
     through: str  # The last run that it rests on.
-    left_out: list[str] = Field(
-        default_factory=list
-    )  # Other runs that were open, and may have grown since.
+    # Other runs that were open, and may have grown since.
+    left_out: list[str] = Field(default_factory=list)
 
 
 def baseline_samples(runs: Sequence[Run], *arms: str | None) -> pl.DataFrame:
     """Each model's samples since its own baseline began."""
-    frames = [samples_of(watch_runs(runs, arm), runs).filter(arm=arm) for arm in arms if arm]
-    return pl.concat([frame for frame in frames if len(frame)] or [samples_of([])])
+    frames = [
+        samples_of(watch_runs(runs, arm), runs, form=LEAN).filter(arm=arm) for arm in arms if arm
+    ]
+    return pl.concat([frame for frame in frames if len(frame)] or [samples_of([], form=LEAN)])
 
 
 def settings_of(
@@ -77,11 +79,11 @@ def rederive(runs: Sequence[Run], run: Run) -> tuple[str, bool]:
 
 
 def earlier_alarm(runs: Sequence[Run], arm: str) -> tuple[RunLabel, RunLabel] | None:
-    """The day and start of an alarm that an older rule raised, or a run now set aside."""
+    """The day and start of a standing alarm of an older rule, or of a run now set aside."""
     for run in reversed(watch_runs(runs, arm)):
         if model_of(run) == arm and (stored := run.verdict(WatchVerdict)):
             lost = stored.rule_version < RULE_VERSION or set_aside_after(run, runs)
-            if lost and stored.alarm_run and stored.began:
+            if lost and stored.verdict in _STANDING and stored.alarm_run and stored.began:
                 return stored.alarm_run, stored.began
             return stored.settings.get("earlier_alarm")
     return None

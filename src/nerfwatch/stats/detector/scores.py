@@ -83,4 +83,6 @@ def mean_residuals(measure: Measure) -> Residuals:
     variance = divide(np.cumsum(value**2, axis=0), runs) - mean**2
     # Rounding error in a question that never varies would be standardised into a signal.
     varies = asked & (variance > 1e-10)
-    return Residuals((value - mean) * varies, variance * varies, measure.count * (runs > 1))
+    return Residuals(
+        (value - mean) * varies, variance * varies, np.where(runs > 1, measure.count, 0.0)
+    )

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
-from nerfwatch.stats.arrays import Flags, Floats, Ints, divide
+from nerfwatch.stats.arrays import Flags, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -24,19 +26,20 @@ class Measure:
     @cached_property
     def mean(self) -> Floats:
         """Each question's mean on each run."""
-        mean = divide(self._total(np.nan_to_num(self.value)), self.count)
+        total = self._total(self.value)
         # Rounded so that the order of addition cannot break a tie.
-        return np.where(self.count > 0, mean.round(9), np.nan)
+        return (total / np.where(self.count > 0, self.count, np.nan)).round(9)
 
     @cached_property
-    def count(self) -> Floats:
-        return self._total(~np.isnan(self.value) * 1.0)
+    def count(self) -> NDArray[np.int32]:
+        return self._total(None).astype(np.int32)
 
     @cached_property
     def layers(self) -> list[Floats]:
         """For each run, a table with a column for each question and a row for each repeat."""
         cell = self.run * self.shape[1] + self.question
-        repeat = np.arange(len(cell)) - np.searchsorted(cell, cell)
+        firsts = np.flatnonzero(np.diff(cell, prepend=-1))
+        repeat = np.arange(len(cell)) - np.repeat(firsts, np.diff(firsts, append=len(cell)))
         depth = np.zeros(self.shape[0], dtype=np.int64)
         np.maximum.at(depth, self.run, repeat + 1)
         ends = np.cumsum(depth)
@@ -51,10 +54,12 @@ class Measure:
             else replace(self, value=np.where(runs[self.run], self.value, np.nan))
         )
 
-    def _total(self, value: Floats) -> Floats:
-        cell = self.run * self.shape[1] + self.question
-        sums = np.bincount(cell, value, minlength=self.shape[0] * self.shape[1])
-        return sums.astype(float).reshape(self.shape)
+    def _total(self, weights: Floats | None) -> Floats:
+        known = ~np.isnan(self.value)
+        cell = (self.run * self.shape[1] + self.question)[known]
+        weights = None if weights is None else weights[known]
+        sums = np.bincount(cell, weights, self.shape[0] * self.shape[1])
+        return sums.astype(float, copy=False).reshape(self.shape)
 
 
 @dataclass(frozen=True)
@@ -77,3 +82,13 @@ class Measures:
     @property
     def runs(self) -> int:
         return self.passed.shape[0]
+
+
+def running_sums(table: Floats) -> Floats:
+    """`np.cumsum` over runs, which goes a column at a time and so is slow on a wide table."""
+    if table.shape[1] < 200:
+        return np.cumsum(table, axis=0)
+    sums = table.copy()
+    for before, row in pairwise(sums):
+        row += before
+    return sums

@@ -126,10 +126,10 @@ def find(series: Series, earlier_alarm: Sequence[RunLabel] | None = None) -> Fin
     parts = [whole] if harnesses is None else [Watched.of(each) for each in harnesses]
     alarms = [*_served_model_alarms(whole), *(alarm for part in parts for alarm in part.alarms)]
     alarms.sort(key=lambda alarm: alarm.day)
-    for old in _carried(whole, earlier_alarm):
-        # An alarm on record keeps its date, even if today's rule would have raised it sooner.
-        first = [each for each in alarms if each.until < old.day or each.day == old.day]
-        alarms = [*first, old, *alarms]
+    old = _carried(whole, earlier_alarm)
+    # An alarm on record keeps its date, even if today's rule would have raised it sooner.
+    if old and not any(each.day == old.day for each in alarms):
+        alarms = [*(each for each in alarms if each.until < old.day), old, *alarms]
     return Findings(whole, parts, _distinct(alarms))
 
 
@@ -144,22 +144,22 @@ def _distinct(alarms: Iterable[Alarm]) -> list[Alarm]:
     return kept
 
 
-def _carried(whole: Watched, runs: Sequence[RunLabel] | None) -> list[Alarm]:
+def _carried(whole: Watched, runs: Sequence[RunLabel] | None) -> Alarm | None:
     """The alarm that came on the first of `runs` and began on the second, unless withdrawn."""
     numbers = {whole.series.grid.run(day): nth for nth, day in enumerate(whole.series.days)}
     if not runs or any(run not in numbers for run in runs):
-        return []
+        return None
     course = changes.Course(whole.history.looks[0], Crossing(numbers[runs[0]], numbers[runs[1]]))
-    return [Alarm(whole, course.change(course.alarm.run))]
+    return Alarm(whole, course.change(course.alarm.run))
 
 
 def _by_harness(series: Series) -> list[Series] | None:
     """The samples of each harness that ran long enough to show anything, if there are several."""
+    if series.frame["harness"].drop_nulls().n_unique() <= 1:
+        return None
     # A call that failed may not say which harness made it. It is taken for that of its run.
     harness = pl.col("harness").fill_null(pl.col("harness").max().over("day")).forward_fill()
     frame = series.frame.with_columns(harness)
-    if frame["harness"].n_unique() <= 1:
-        return None
     runs, questions = (pl.col(name).n_unique().over("harness") for name in ("day", "question"))
     frame = frame.filter(runs > 1, questions > 1)
     return [
@@ -171,7 +171,7 @@ def _by_harness(series: Series) -> list[Series] | None:
 def _served_model_alarms(whole: Watched) -> list[Alarm]:
     """From the second of two runs in a row that other served ids answered, until they stop."""
     series = whole.series
-    served = series.frame.filter(pl.col("other_model").is_not_null())
+    served = series.frame.select("day", "served_model", "other_model").drop_nulls("other_model")
     shares = served.group_by("day").agg(pl.col("other_model").mean()).sort("day")
     runs = [series.run_of(day) for day in shares["day"]]
     marks = "".join("n" if share >= RENAMED_SHARE else "." for share in shares["other_model"])

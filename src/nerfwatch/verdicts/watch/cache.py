@@ -19,35 +19,42 @@ QUICK_SHARE, INSTANT_SECONDS, MOST_TOKENS_A_SECOND = 0.2, 0.2, 1000
 LONG_REPLY, IMPOSSIBLE_TOKENS_A_SECOND, FEWEST_LENGTHS = 200, 5000, 3
 
 _DAY, _LENGTH, _LATENCY, _AGAIN = map(pl.col, ("day", "length", "latency", "again"))
-_REPLY = ("question", "answer_code", "length", "sketch")
+_SAID = ("answer_code", "length", "sketch")
 
 
 def with_cached(series: Series) -> Series:
-    """`series` with its column `cached` filled in."""
+    """`series` with its column `cached` filled in, and without those that only this reads."""
     frame = _with_repeats(series.frame)
     cached = _DAY.is_in(_repeated_days(series, frame))
-    if frame["reply_id"].count():
+    ids = frame["reply_id"].drop_nulls()
+    if ids.n_unique() < len(ids):
         cached |= _has_old_id()
     if frame["latency"].count():
         cached |= _DAY.is_in(_quickened_days(frame) + _instant_days(frame))
     flags = frame.select(cached & pl.col("scored")).to_series()
-    return replace(series, frame=series.frame.with_columns(cached=flags)) if flags.any() else series
+    return replace(
+        series, frame=series.frame.drop("latency", "reply_id").with_columns(cached=flags)
+    )
 
 
 def _with_repeats(frame: pl.DataFrame) -> pl.DataFrame:
     """Adds `nth`, which counts a question's runs, and `again`: whether its run before had the
     same reply."""
-    frame = frame.with_columns(nth=_DAY.rank("dense").over("question"))
-    before = frame.select(*_REPLY, nth=pl.col("nth") + 1, again=True).unique()
-    frame = frame.join(before, [*_REPLY, "nth"], "left", nulls_equal=True, maintain_order="left")
-    known = pl.any_horizontal(pl.col(*_REPLY[1:]).is_not_null())
-    return frame.with_columns(again=pl.when(known & (pl.col("nth") > 1)).then(_AGAIN.is_not_null()))
+    nth, key = pl.col("nth"), pl.col("key")
+    known = pl.any_horizontal(pl.col(*_SAID).is_not_null())
+    frame = frame.with_columns(
+        nth=_DAY.rle_id().over("question") + 1, reply=pl.struct("question", *_SAID).hash()
+    )
+    # Among hashes this wide, only the same reply on the run before has a key that is one less.
+    keys = frame.select(key=pl.col("reply") // 2 + nth)
+    again = keys.select((key - 1).is_in(key.implode())).to_series()
+    return frame.with_columns(again=pl.when(known & (nth > 1)).then(again))
 
 
 def _has_old_id() -> pl.Expr:
     # Some servers give every reply one id, which then says nothing.
     own_id = pl.col("question").n_unique().over("reply_id") == 1
-    reused = ~pl.struct("reply_id", *_REPLY).is_first_distinct()
+    reused = ~pl.struct("reply_id", "reply").is_first_distinct()
     return pl.col("reply_id").is_not_null() & own_id & reused
 
 
@@ -58,7 +65,7 @@ def _quickened_days(frame: pl.DataFrame) -> list[int]:
     quick = _AGAIN & (first >= 1) & (QUICK_SHARE * first > _LATENCY) & unreal
     # A one-word probe is quick from a model too, and would outvote the questions.
     probe = pl.col("family").eq_missing(PROBES)
-    return _days_mostly(frame.filter(~probe | probe.all()), quick)
+    return _days_mostly(frame, quick, among=~probe | probe.all())
 
 
 def _instant_days(frame: pl.DataFrame) -> list[int]:
@@ -66,19 +73,21 @@ def _instant_days(frame: pl.DataFrame) -> list[int]:
 
     This finds a cache that was already full on the first day, as after a calibration.
     """
-    long = frame.filter(_LENGTH >= LONG_REPLY, _LATENCY.is_not_null())
+    long = (_LENGTH >= LONG_REPLY) & _LATENCY.is_not_null()
     instant = _LENGTH > IMPOSSIBLE_TOKENS_A_SECOND * _LATENCY
+    days = _days_mostly(frame, _AGAIN & instant, among=long)
+    if not days:
+        return []
     # Pace says nothing of a server that reports one length for all, or writes new replies as fast.
-    if long["length"].n_unique() < FEWEST_LENGTHS:
+    replies = frame.filter(long)
+    is_new = pl.col("reply").is_first_distinct() & (pl.col("nth") > 1)
+    if replies["length"].n_unique() < FEWEST_LENGTHS:
         return []
-    is_new = pl.struct(*_REPLY).is_first_distinct() & (pl.col("nth") > 1)
-    if long.filter(is_new).select(instant.mean() > 0.5).item():
-        return []
-    return _days_mostly(long, _AGAIN & instant)
+    return [] if replies.filter(is_new).select(instant.mean() > 0.5).item() else days
 
 
-def _days_mostly(frame: pl.DataFrame, condition: pl.Expr) -> list[int]:
-    days = frame.with_columns(met=condition.fill_null(False)).group_by("day")
+def _days_mostly(frame: pl.DataFrame, condition: pl.Expr, among: pl.Expr) -> list[int]:
+    days = frame.select("day", met=pl.when(among).then(condition.fill_null(False))).group_by("day")
     return days.agg(pl.col("met").mean()).filter(pl.col("met") > 0.5)["day"].to_list()
 
 

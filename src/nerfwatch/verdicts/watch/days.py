@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 import scipy
 
-from nerfwatch.interchange import tidy
 from nerfwatch.stats import contrast
 from nerfwatch.stats.arrays import Floats
 from nerfwatch.stats.contrast import Moments, as_percent, as_points, as_ratio
@@ -17,7 +16,7 @@ from nerfwatch.stats.interval import Interval
 from nerfwatch.stats.paired import wilson
 from nerfwatch.stats.window import WINDOW_DAYS, paired_difference
 from nerfwatch.verdicts.watch.cache import with_cached
-from nerfwatch.verdicts.watch.series import RunLabel, Series, choose_arm, series_of
+from nerfwatch.verdicts.watch.series import RunLabel, Series, series_of
 from nerfwatch.verdicts.watch.status import Baseline, Coverage, Day, Incident, Status
 
 LEAST_WEALTH = 0.01
@@ -77,7 +76,7 @@ def _level(rate: Interval | None, samples: int) -> Interval | None:
 
 
 def coverage_of(series: Series) -> Coverage:
-    answered = series.frame.filter(~pl.col("error"))["day"].unique().to_numpy()
+    answered = series.days_of(~pl.col("error"))
     days = int(series.days[-1]) + 1
     missing = np.setdiff1d(np.arange(days), answered)
     return Coverage(days, len(answered), [series.grid.run(day) for day in missing])
@@ -133,13 +132,12 @@ def sizes_of(
 
 def heat_map(samples: pl.DataFrame, status: Status) -> HeatMap:
     """The scores behind `status`: of what moved, or else of the first thing that it has."""
-    samples = tidy(samples)
-    series = with_cached(series_of(samples, choose_arm(samples, status.arm, None)))
+    series = with_cached(series_of(samples, status.arm))
     runs, measures = [series.grid.run(day) for day in series.days], series.measures
     shown = {
         "log_length": ("length", measures.log_length),
         "passed": ("accuracy", measures.passed),
-        "answer": ("answer", series.usual_answers),
+        "answer": ("answer", series.usual_answers(series.days.tolist())),
         "rejected": ("rejection rate", measures.rejected),
         "failed": ("failure rate", measures.failed),
     }

@@ -1,15 +1,15 @@
 """One arm's tidy samples as arrays, on a grid of days."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, timedelta
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from nerfwatch.errors import NerfwatchError
-from nerfwatch.interchange import one_row_a_sample
+from nerfwatch.interchange import LEAN, one_row_a_sample, tidy
 from nerfwatch.records import IN_WATCH, Counts, Failure, Outcome, counted_as
 from nerfwatch.stats.arrays import Floats, Ints, divide
 from nerfwatch.stats.detector.tables import Measure, Measures
@@ -18,17 +18,15 @@ from nerfwatch.stats.window import WINDOW_DAYS
 from nerfwatch.text import listed
 
 RunLabel = str | int  # An ISO date, or a number that counts days.
-KEPT = (
-    *("item", "day", "question", "family", "answer", "wording", "cost", "latency", "reply_id"),
-    *("outcome", "served_model", "harness", "context"),
-)
+_KEPT = ("item", "family", "cost", "latency", "outcome", "served_model", "harness", "context")
+_ORDER = ("passed", "length", "answer_code", "hour")
 METRIC = "metric:"
 PROBES = "probe"
 ARMS_LISTED = 30
 MOST_DAYS = 36_500
 MOST_CELLS = 10_000_000
 # In a shorter run, the hour of a reply says more about how long it took than about the day.
-SHORTEST_SPREAD_SECONDS = 2 * 3600
+SHORTEST_SPREAD = timedelta(hours=2)
 # A judge that fails is no sign of what the model wrote.
 _TELLING = [f.value for f in Failure if f.may_depend_on_reply and f != Failure.NO_JUDGEMENT]
 _EPOCH = date(1970, 1, 1)
@@ -64,7 +62,12 @@ class Series:
     @cached_property
     def days(self) -> Ints:
         """The day of each run."""
-        return np.unique(self.ints("day"))
+        return self.frame["day"].unique().sort().cast(pl.Int64).to_numpy()
+
+    @cached_property
+    def _cells(self) -> tuple[Ints, Ints]:
+        """Each sample's run and question."""
+        return np.searchsorted(self.days, self.ints("day")), self.ints("question")
 
     @cached_property
     def measures(self) -> Measures:
@@ -88,16 +91,21 @@ class Series:
 
     def measure(self, value: pl.Expr) -> Measure:
         """Of the samples that did not come from a cache."""
-        fresh = self.frame.select(pl.when(~pl.col("cached")).then(value).cast(pl.Float64))
-        run = np.searchsorted(self.days, self.ints("day"))
-        shape = (len(self.days), len(self.items))
-        return Measure(run, self.ints("question"), fresh.to_series().to_numpy(), shape)
+        if self.frame["cached"].any():
+            value = pl.when(~pl.col("cached")).then(value)
+        known = self.frame.select(value.cast(pl.Float64)).to_series()
+        values = known.to_numpy() if known.count() else np.broadcast_to(np.nan, len(known))
+        return Measure(*self._cells, values, (len(self.days), len(self.items)))
 
-    @cached_property
-    def usual_answers(self) -> Measure:
-        """Whether each sample gave its question's commonest answer."""
+    def usual_answers(self, days: Sequence[int]) -> Measure:
+        """Whether each sample gave the answer that its question had most often on `days`."""
         code = pl.col("answer_code")
-        return self.measure(code == code.drop_nulls().mode().min().over("question"))
+        counted = code.filter(pl.col("day").is_in(days)).drop_nulls()
+        return self.measure(code == counted.mode().min().over("question"))
+
+    def days_of(self, condition: pl.Expr) -> list[int]:
+        """The days on which some sample meets `condition`."""
+        return self.frame.select(pl.col("day").filter(condition).unique().sort())["day"].to_list()
 
     def run_of(self, day: int) -> int:
         """The number of the first run on or after `day`."""
@@ -105,7 +113,8 @@ class Series:
 
     def days_with_new(self, column: str) -> list[int]:
         """The days on which `column` holds a value that it did not hold on the run before."""
-        seen = self.frame.select("day", column).drop_nulls().unique()
+        seen = self.frame.select(pl.struct("day", column).rle().struct["value"].struct.unnest())
+        seen = seen.drop_nulls().unique()
         seen = seen.with_columns(run=pl.col("day").rank("dense").cast(pl.Int64))
         new = seen.join(seen.with_columns(pl.col("run") + 1), on=["run", column], how="anti")
         return new.filter(pl.col("run") > 1)["day"].unique().sort().to_list()
@@ -135,8 +144,8 @@ def series_of(
     grid: Grid | None = None,
 ) -> Series:
     """The tidy samples of `arm`, on `grid` or else on a grid from its own first run."""
-    frame = samples.filter(pl.col("arm") == arm)
-    runs = frame["run"].cast(pl.Int64).to_numpy()
+    frame = tidy(samples.filter(pl.col("arm") == arm), form=LEAN)
+    runs = frame["run"].cast(pl.Int64).unique().to_numpy()
     grid = grid or Grid(int(runs.min()), frame.schema["run"] == pl.Date)
     if int(runs.max()) - grid.origin > MOST_DAYS:
         raise NerfwatchError(
@@ -145,58 +154,77 @@ def series_of(
         )
     if grid.dated and runs.max() > (date.max - _EPOCH).days - WINDOW_DAYS:
         raise NerfwatchError(f'"{arm}" has a run at the end of the year 9999. Give its real date.')
-    frame = frame.with_columns(day=pl.col("run").cast(pl.Int64) - grid.origin)
-    frame = _scored(frame.filter(pl.col("day") >= 0))
-    items = frame["item"].unique().sort().to_list()
+    day = pl.col("run").cast(pl.Int64) - grid.origin
+    frame = frame.filter(day >= 0).with_columns(day=day.cast(pl.Int32))
+    items = _in_order(frame["item"]).to_list()
     if len(items) * frame["day"].n_unique() > MOST_CELLS:
         raise NerfwatchError(
             f'"{arm}" has over {MOST_CELLS:,} pairs of question and run. Analyse fewer runs.'
         )
-    return Series(grid, frame, items, _weights(items, weights))
+    return Series(grid, _sorted(_scored(frame)), items, _weights(items, weights))
+
+
+def _in_order(texts: pl.Series) -> pl.Series:
+    return texts.unique().drop_nulls().cast(pl.String).sort()
+
+
+def _numbered(texts: pl.Series) -> pl.Series:
+    """Each text's place among them all in alphabetical order, from 0."""
+    return texts.cast(pl.Enum(_in_order(texts))).to_physical().cast(pl.Int32)
+
+
+def _sorted(frame: pl.DataFrame) -> pl.DataFrame:
+    """In an order that does not depend on that of the rows."""
+    cell = pl.col("day").cast(pl.Int64) * MOST_CELLS + pl.col("question")
+    order = frame.select(pl.arg_sort_by(cell, *_ORDER)).to_series()
+    # A column at a time, so that the frame is never held twice.
+    for name in frame.columns:
+        if frame.get_column(name).count():
+            frame = frame.with_columns(frame.get_column(name).gather(order))
+    return frame
 
 
 def _scored(frame: pl.DataFrame) -> pl.DataFrame:
     """One row a sample, with what counts of it. A rejected or failed call is no wrong answer."""
     frame, metrics = _by_metric(frame)
-    outcome, served = pl.col("outcome"), pl.col("served_model")
+    outcome, served, scored = pl.col("outcome"), pl.col("served_model"), pl.col("scored")
     rejected = outcome.is_in(counted_as(IN_WATCH, Counts.REJECTION))
     error = outcome.is_in(counted_as(IN_WATCH, Counts.NOTHING))
-    scored = ~rejected & ~error
-    other_model = ~served.is_in(own_models(frame))
+    frame = frame.with_columns(scored=~rejected & ~error)
     # Ledgers may hold samples that were rejected only for a served id that is scored elsewhere.
+    first_day = pl.col("day") == pl.col("day").min()
     for_its_id = (
-        (outcome == Outcome.REJECTED)
+        (outcome == Outcome.REJECTED.value)
         & served.is_in(served.filter(scored).unique().implode())
-        & ~served.is_in(served.filter(scored & (pl.col("day") == pl.col("day").min())).implode())
+        & ~served.is_in(served.filter(scored & first_day).unique().implode())
     ).fill_null(False)
     probe = pl.col("family").eq_missing(PROBES)
-    keyed = scored & ~probe & ((outcome == Outcome.OK) & pl.col("score").is_not_null()).any()
+    keyed = scored & ~probe & ((outcome == Outcome.OK.value) & pl.col("score").is_not_null()).any()
     # A length of 0 is a failed generation or an unknown count, not a short reply.
     measured = scored & (pl.col("output_tokens") > 0) & (~probe | probe.all())
-    length = pl.when(measured).then("output_tokens")
     failed = pl.col("failure").is_in(_TELLING).fill_null(False)
     sketched = scored & pl.col("wording").str.contains("^[0-9a-f]{66}$")
-    return (
-        frame.with_columns(question=pl.col("item").rank("dense").cast(pl.Int64) - 1)
-        .select(
-            *KEPT,
-            *(pl.when(keyed).then(pl.nth(frame.columns.index(name))) for name in metrics),
-            other_model=other_model,
-            rejected=rejected,
-            error=error,
-            scored=scored,
-            cached=False,
-            rejection=pl.when(~error & ~for_its_id).then(rejected),
-            failed=pl.when(~error | failed).then(failed),
-            passed=pl.when(keyed).then("score"),
-            length=length,
-            log_length=length.log(),
-            answer_code=pl.when(scored).then(pl.col("answer").rank("dense")),
-            sketch=pl.when(sketched).then("wording"),
-            hour=_hours(frame["time"]),
-        )
-        .sort("day", "question", "passed", "length", "answer_code", "hour")
-    )
+    reply_id = pl.col("reply_id")
+    return frame.select(
+        *_KEPT,
+        *(pl.when(keyed).then(pl.nth(frame.columns.index(name))) for name in metrics),
+        "day",
+        "scored",
+        question=_numbered(frame["item"]),
+        reply_id=pl.when(reply_id.is_not_null()).then(reply_id.hash()),
+        other_model=~served.is_in(own_models(frame)),
+        rejected=rejected,
+        error=error,
+        unexplained=error & pl.col("failure").is_null(),
+        cached=False,
+        rejection=pl.when(~error & ~for_its_id).then(rejected),
+        failed=pl.when(~error | failed).then(failed),
+        passed=pl.when(keyed).then("score"),
+        length=pl.when(measured).then("output_tokens"),
+        answer_code=pl.when(scored).then(_numbered(frame["answer"]) + 1),
+        sketch=pl.when(sketched).then("wording"),
+        hour=_hour(),
+    ).with_columns(log_length=pl.col("length").log())
 
 
 def _by_metric(frame: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
@@ -214,30 +242,19 @@ def _by_metric(frame: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
     return one_row_a_sample(frame.with_columns(**own)), list(own)
 
 
-def _hours(times: pl.Series) -> pl.Expr:
+def _hour() -> pl.Expr:
     """Each sample's hour in UTC, on the runs that were spread over the day."""
-    known = times.drop_nulls().unique()
-    if known.is_empty():
-        return pl.lit(None, pl.Float64)
-    moments = pl.Series([_seconds(text) for text in known], dtype=pl.Float64)
-    seconds = pl.col("time").replace_strict(known, moments, default=None)
-    spread = (seconds.max() - seconds.min()).over("day") >= SHORTEST_SPREAD_SECONDS
-    return pl.when(spread).then(seconds // 3600 % 24)
-
-
-def _seconds(text: str) -> float | None:
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        return None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    time = pl.col("time")
+    spread = (time.max() - time.min()).over("day") >= SHORTEST_SPREAD
+    return pl.when(spread).then(time.dt.hour())
 
 
 def own_models(frame: pl.DataFrame) -> list[str]:
     """The served ids of the first run that recorded any."""
-    served = frame.filter(pl.col("served_model").is_not_null(), pl.col("outcome") != Outcome.ERROR)
-    first = served.filter(pl.col("day") == pl.col("day").min())
-    return first["served_model"].unique().sort().to_list()
+    served, day = pl.col("served_model"), pl.col("day")
+    known = served.is_not_null() & (pl.col("outcome") != Outcome.ERROR.value)
+    first = frame.select(served.filter(known & (day == day.filter(known).min())))
+    return _in_order(first.to_series()).to_list()
 
 
 def _weights(items: list[str], weights: Mapping[str, float] | None) -> Floats:

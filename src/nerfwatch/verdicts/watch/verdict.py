@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from nerfwatch.interchange import tidy
+from nerfwatch.interchange import LEAN, tidy
 from nerfwatch.stats.arrays import Flags, Floats
 from nerfwatch.stats.contrast import Moments, as_percent
 from nerfwatch.stats.detector.evidence import FALSE_ALARM_BUDGET
 from nerfwatch.stats.detector.sensitivity import detectable_spread, detectable_step
 from nerfwatch.stats.interval import Interval
 from nerfwatch.stats.paired import wilson
-from nerfwatch.stats.window import WINDOW_DAYS
+from nerfwatch.stats.window import MOST_FAILED, WINDOW_DAYS
 from nerfwatch.verdicts.watch.alarm import TOGETHER_DAYS, Alarm, Findings, Watched, find, moved_with
 from nerfwatch.verdicts.watch.cache import with_cached
 from nerfwatch.verdicts.watch.days import (
@@ -39,7 +39,7 @@ from nerfwatch.verdicts.watch.status import (
 from nerfwatch.verdicts.watch.windows import window_rule, windows_of
 
 # Raise it with any change that can alter a stored verdict or its figures.
-RULE_VERSION = 2
+RULE_VERSION = 3
 
 # Once the alarm stands, a signal is said to have moved on this much wealth of its own.
 SIGNAL_WEALTH = 20.0
@@ -67,7 +67,7 @@ def monitor(
     `earlier_alarm` is the run and the start of an alarm that an older rule raised. It stands
     until it has recovered.
     """
-    samples, number = tidy(samples), pl.col("baseline_number")
+    samples, number = tidy(samples, form=LEAN), pl.col("baseline_number")
     if samples["baseline_number"].n_unique() > 1:
         samples = samples.filter(number.eq_missing(number.max().over("arm")))
     arm = choose_arm(samples, arm, control)
@@ -103,7 +103,8 @@ def monitor(
     days = days_of(series, findings.wealth())
     rejected, errors = sum(day.rejected for day in days), sum(day.errors for day in days)
     answered = series.frame.height - errors
-    windows, others = windows_of(series), series.frame.filter("other_model")
+    windows = windows_of(series)
+    others = series.frame.select("day", "served_model", "other_model").filter("other_model")
     return Status(
         verdict=verdict,
         alarm_run=run(alarm.day) if alarm else None,
@@ -141,7 +142,7 @@ def monitor(
         control=control_result,
         rejected=rejected,
         errors=errors,
-        cached=[run(day) for day in series.frame.filter("cached")["day"].unique().sort()],
+        cached=[run(day) for day in series.days_of(pl.col("cached"))],
         rejection_rate=as_percent(wilson(rejected, answered)) if answered else None,
         served_models=own_models(series.frame),
         other_models=others["served_model"].unique().sort().to_list(),
@@ -185,10 +186,13 @@ def unusable(run: pl.DataFrame) -> str | None:
     """Why one run's samples cannot clear the model: `cache` or `replies`."""
     if run["cached"].sum() > MOST_LOST * len(run):
         return "cache"
-    failed, unscored = run["error"].sum(), (~run["scored"]).sum()
-    return (
-        "replies" if failed > MOST_LOST * len(run) or unscored > MOST_UNSCORED * len(run) else None
+    # A call that failed for no known cause may hide a wrong answer, and no signal follows those.
+    too_many = (
+        run["error"].sum() > MOST_LOST * len(run)
+        or run["unexplained"].sum() > MOST_FAILED * len(run)
+        or (~run["scored"]).sum() > MOST_UNSCORED * len(run)
     )
+    return "replies" if too_many else None
 
 
 def _answered(series: Series) -> Flags:
@@ -215,15 +219,12 @@ def _split(series: Series, alarm: Alarm | None, ordinary: list[int], since: int 
     """The runs that show a change against the ordinary ones before it, or else later ones."""
     if alarm:
         own = alarm.watched.series
-        days = [day for day in ordinary if day < alarm.began]
-        days += own.days[alarm.change.affected].tolist()
-        return Split(own.where(pl.col("day").is_in(days)), alarm.began)
-    if since is not None:
-        return Split(series.where(pl.col("day").is_in(ordinary) | (pl.col("day") >= since)), since)
+        before = [day for day in np.intersect1d(ordinary, own.days).tolist() if day < alarm.began]
+        return Split(own, sorted({*before, *own.days[alarm.change.affected].tolist()}), alarm.began)
     days = series.days.tolist()
-    since = days[WINDOW_DAYS] if len(days) > WINDOW_DAYS else days[-1] + 1
-    kept = series if ordinary == days else series.where(pl.col("day").is_in(ordinary))
-    return Split(kept, since)
+    if since is not None:
+        return Split(series, sorted({*ordinary, *(day for day in days if day >= since)}), since)
+    return Split(series, ordinary, days[WINDOW_DAYS] if len(days) > WINDOW_DAYS else days[-1] + 1)
 
 
 def _episode(alarm: Alarm) -> Episode:
@@ -248,7 +249,7 @@ def _metrics(split: Split, signals: list[Signal]) -> list[Metric]:
 def _control(arm: str, series: Series, alarm: Alarm | None, since: int) -> Control:
     if series.frame.is_empty():
         return Control(arm, None, None, None, None)
-    findings, split = find(with_cached(series)), Split(series, since)
+    findings, split = find(with_cached(series)), Split(series, series.days.tolist(), since)
     return Control(
         arm=arm,
         alarm_run=series.grid.run(findings.alarm.day) if findings.alarm else None,
