@@ -29,6 +29,15 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 gc.set_threshold(50_000)
 
 
+def pytest_configure():
+    """On tables this small, polars' threads only wait for each other. Child processes keep them."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("POLARS_MAX_THREADS", "1")
+        import polars
+
+        polars.thread_pool_size()
+
+
 def pytest_collection_finish():
     """What has been imported lives to the end, so the collector need not search it."""
     gc.freeze()
