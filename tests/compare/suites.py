@@ -1,6 +1,20 @@
-"""Samples for tests of comparisons."""
+"""What tests of comparisons share."""
+
+import cProfile
+from contextlib import contextmanager
 
 import polars as pl
+
+
+@contextmanager
+def calls_to(*names):
+    """Counts the calls to nerfwatch's functions of these names, however they were imported."""
+    calls = {}
+    with cProfile.Profile() as profile:
+        yield calls
+    for entry in profile.getstats():
+        if getattr(entry.code, "co_name", None) in names and "nerfwatch" in entry.code.co_filename:
+            calls[entry.code.co_name] = entry.callcount
 
 
 def run(arm, number, correct, **columns):

@@ -113,6 +113,35 @@ def test_any_metric_can_fail_the_gate_and_is_named():
     assert compare(lacking, "a", "b").verdict == "inconclusive"
 
 
+def test_the_cost_of_every_question_counts_though_the_worst_metric_covers_few():
+    tone = {"a": [1] * 100, "b": [0] + [1] * 99}
+    cost = {"a": [1.0] * 200, "b": [1.0] * 100 + [5.0] * 100}
+    samples = together(
+        *(run(arm, 1, ALL, metric="pass", cost=cost[arm]) for arm in "ab"),
+        *(run(arm, 1, tone[arm], metric="tone", cost=1.0) for arm in "ab"),
+    )
+    result = compare(samples, "a", "b")
+    assert (result.verdict, result.cost_ratio.estimate) == ("cost-regression", 3)
+
+
+def test_the_limit_that_a_pass_states_holds_for_every_metric(cli):
+    together(
+        run("a", 1, ALL, metric="facts"),
+        run("b", 1, [0, *ALL[1:]], metric="facts"),
+        *(run(arm, 1, ALL[:60], metric="tone") for arm in "ab"),
+    ).write_csv("marks.csv")
+    facts, tone = cli("compare a b --from marks.csv --json").json["metrics"]
+    assert facts["drop"]["high"] < 5 < tone["drop"]["high"] <= 6.6
+    assert "any drop is at most 6.6 points" in cli("compare a b --from marks.csv").out
+
+
+@pytest.mark.parametrize(("times", "fate"), [(3, "flaky"), (12, "broken")])
+def test_a_question_that_loses_two_samples_in_three_broke_if_there_are_many(times, fate):
+    baseline = (run("a", number, [1] * 8) for number in range(times))
+    candidate = (run("b", number, [number % 3 == 0] + [1] * 7) for number in range(times))
+    assert getattr(compare(together(*baseline, *candidate), "a", "b"), fate) == ["q000"]
+
+
 def test_points_are_percent_of_the_scale(cli):
     rows = [f"q{i},{arm},{top - i % 3}" for arm, top in (("a", 10), ("b", 8.2)) for i in range(60)]
     Path("scores.csv").write_text("\n".join(["item,arm,score", *rows]), "utf-8")

@@ -4,6 +4,8 @@ import random
 from collections import Counter
 from pathlib import Path
 
+import pytest
+from compare.suites import calls_to
 from harness import GOOD, OTHER, TERMS, records, write_questions
 from mock_server import Answer, right, wrong
 
@@ -126,6 +128,36 @@ def test_a_program_that_raises_on_a_few_questions_is_a_regression(cli):
     result = cli(f"compare python/old.py:answer python/new.py:answer {TERMS} --max-drop 3 --json")
     assert (result.code, result.json["drop_made_of"]) == (1, "error")
     assert len(result.json["broken"]) == 8
+
+
+@pytest.mark.parametrize("lost", [(), range(30)])
+def test_a_comparison_that_one_pass_decides_is_analysed_once(cli, server, lost):
+    server.script = misses(candidate=lost)
+    for command in (f"{COMPARE} --junit junit.xml", "report", "reproduce"):
+        with calls_to("analyse", "describe") as calls:
+            assert cli(command).code in (0, 1)
+        assert calls == {"analyse": 1, "describe": 1}
+
+
+GRADER = """
+def grade(reply, question):
+    return {"right": True} | ({"tone": True} if question.id == "q7" else {})
+"""
+
+
+@pytest.mark.parametrize("name", ["rihgt", "accuracy"])
+def test_a_metric_that_a_python_grader_lacks_stops_at_the_first_reply(cli, server, name):
+    Path("marks.py").write_text(GRADER, "utf-8")
+    result = cli(f"{COMPARE} --grader python/marks.py:grade --metric {name} --concurrency 1")
+    assert (result.code, len(server.asked)) == (2, 1)
+    assert f'There is no metric "{name}". Give --metric one of "right".' in result.err
+
+
+def test_a_metric_that_a_python_grader_gives_on_few_questions_can_be_chosen(cli, server):
+    write_questions(8)
+    Path("marks.py").write_text(GRADER, "utf-8")
+    result = cli(f"{COMPARE} --grader python/marks.py:grade --metric tone --json")
+    assert (result.json["metric"], result.json["questions"]) == ("tone", 1)
 
 
 def test_options_for_result_files_are_refused_before_any_call(cli, server):

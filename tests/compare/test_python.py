@@ -63,6 +63,13 @@ def test_a_graders_crash_names_its_line_and_its_mending_buys_nothing_twice(serve
     assert (result.verdict, result.calls) == ("not-detected", len(server.asked))
 
 
+def test_a_misspelled_metric_stops_at_the_first_reply():
+    options = TERMS | {"grader": lambda *_: {"right": True}, "metric": "rigth", "concurrency": 1}
+    with pytest.raises(nerfwatch.NerfwatchError, match='one of "right"'):
+        nerfwatch.run_comparison(double, double_later, **options)
+    assert len(records()) == 1
+
+
 def test_an_interrupt_stops_the_spending_even_under_asyncio_run():
     calls = []
 

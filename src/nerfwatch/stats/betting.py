@@ -20,6 +20,7 @@ from nerfwatch.stats.arrays import Floats
 from nerfwatch.stats.interval import Interval
 
 EDGE = 1e-9
+_TOLERANCE = 1e-14
 
 
 class Risks(NamedTuple):
@@ -115,9 +116,8 @@ def _score(values: Floats, counts: Floats, null: float, reach: float) -> float:
         return float(counts @ (excess / (1 + bet * excess)))
 
     boldest = (1 - EDGE) / (reach + null)
-    return math.sqrt(
-        total * (boldest if slope(boldest) >= 0 else scipy.optimize.brentq(slope, 0, boldest))
-    )
+    best = boldest if slope(boldest) >= 0 else _root(slope, 0, boldest)
+    return math.sqrt(total * best)
 
 
 def _reach(differences: Floats, samples: float) -> float:
@@ -128,7 +128,28 @@ def _reach(differences: Floats, samples: float) -> float:
 def _lowest_kept(surplus: Callable[[float], float], floor: float, mean: float) -> float:
     if mean <= floor + EDGE or surplus(floor + EDGE) <= 0:
         return floor
-    return float(scipy.optimize.brentq(surplus, floor + EDGE, mean))
+    return _root(surplus, floor + EDGE, mean)
+
+
+def _root(falling: Callable[[float], float], low: float, high: float) -> float:
+    """Where a function falls through 0, by Ridders's (1979) method.
+
+    Loading `scipy.optimize` for this would take a sixth of a small comparison's time.
+    """
+    at_low, at_high, last = falling(low), falling(high), math.inf
+    while True:
+        middle = (low + high) / 2
+        if (at_middle := falling(middle)) == 0:
+            return middle
+        guess = middle + (middle - low) * at_middle / math.sqrt(at_middle**2 - at_low * at_high)
+        if min(high - low, abs(guess - last)) < _TOLERANCE:
+            return guess
+        for place, value in ((middle, at_middle), (guess, falling(guess))):
+            if low < place < high and value > 0:
+                low, at_low = place, value
+            elif low < place < high:
+                high, at_high = place, value
+        last = guess
 
 
 def _both_ends(differences: Floats, low: Callable[[Floats, Floats, int], float]) -> Interval:

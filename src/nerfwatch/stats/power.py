@@ -82,6 +82,6 @@ def _errors_needed(alpha: float) -> float:
 def _check(discordant: float) -> None:
     if not 0 < discordant <= 1:
         raise NerfwatchError(
-            f"--discordant is {discordant:g}. Give the share of questions on which the arms "
+            f"--discordant is {discordant:g}. Give the share of questions on which the models "
             "disagree, above 0 and at most 1, such as 0.2."
         )

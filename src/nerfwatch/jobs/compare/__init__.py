@@ -14,6 +14,7 @@ from nerfwatch.jobs.compare.result import (
     Compared,
     compared_of,
     compared_of_files,
+    compared_of_parts,
     latest_comparison,
     regrade_latest,
     scale_of,

@@ -31,10 +31,11 @@ from nerfwatch.jobs.compare.result import (
     Compared,
     CompareVerdict,
     analyses_of,
-    compared_of,
     results_of,
+    with_notes,
     worst_of,
 )
+from nerfwatch.jobs.compare.spelling import MetricSpelling
 from nerfwatch.jobs.compare.stored import adopt, read_baseline, refuse_pairwise
 from nerfwatch.ledger import Run, portable
 from nerfwatch.providers import Arm
@@ -59,7 +60,6 @@ from nerfwatch.verdicts.compare import (
     RECHECK,
     RULE_VERSION,
     Analysis,
-    Comparison,
     State,
     Step,
     Terms,
@@ -75,10 +75,8 @@ def estimate_comparison(
 ) -> tuple[Estimate, Estimate, int]:
     """The first pass, one further round, and how many rounds there can be in all."""
     job, runs = job_of(study, arms), study.ledger.runs()
-    first, further = (
-        _priced(job, calls_of(study, job, each), runs, now)
-        for each in (None, dict.fromkeys(arms, 3))
-    )
+    first = _priced(job, calls_of(study, job), runs, now)
+    further = _priced(job, calls_of(study, job, dict.fromkeys(arms, 3)), runs, now)
     rounds = Terms(**rule_of(study.config.compare).model_dump()).rounds
     return estimate(job, first, runs, now), estimate(job, further, runs, now), rounds
 
@@ -122,9 +120,9 @@ def run_comparison(
             tariff = Tariff.of(arms[live.baseline], clock())
             live.use_stored(adopt(kept, runner, tariff, live.first_pass(afresh=False)))
         else:
-            runner.announce(_priced(job, live.first_pass(True), study.ledger.runs(), clock()))
-        results = live.conclude()
-        return compared_of(runner.run(), study.ledger.runs(), results)
+            calls = live.first_pass(afresh=True)
+            runner.announce(_priced(job, calls, study.ledger.runs(), clock()))
+        return live.conclude()
 
 
 class _Live:
@@ -151,16 +149,16 @@ class _Live:
         calls = calls_of(self._study, self._job)
         return [call for call in calls if afresh or call.arm != self.baseline]
 
-    def conclude(self) -> list[Comparison]:
+    def conclude(self) -> Compared:
         runner = self._runner
         analyses = self._settle()
         why_short = self._why_short(analyses)
         if calls := self._diagnosing(analyses):
-            say(f"Asking the questions that broke again: {count(len(calls), 'call')}.")
+            say(f"Found a regression. {count(len(calls), 'more call')} will show what broke.")
             # The verdict is paid for, so no fault in these calls may undo it.
             with suppress(NerfwatchError):
                 runner.ask(calls, expect_failures=True)
-            analyses = self._analyse()
+            self._samples = samples_of([runner.run()], whole=True)
         results = results_of(runner.run(), self._samples, analyses)
         verdict = CompareVerdict(
             verdict=worst_of(results).verdict,
@@ -173,26 +171,23 @@ class _Live:
         runner.writer.append("verdict", verdict.model_dump())
         if why_short is None:
             runner.writer.seal()
-        return results
+        return with_notes(results, runner.run(), self._samples, self._study.ledger.runs())
 
     def _settle(self) -> list[Analysis]:
         analyses, round_, checked = self._ask_first_pass(), 1, set[tuple[int, str]]()
+        last_round = self._terms.rounds
         while not self._runner.stopped:
             if not self._afresh and self._wanted(analyses, Step.FRESH):
-                say("The stored baseline leaves a doubt, so the baseline is asked afresh.")
+                say("The stored baseline cannot settle this, so the baseline is asked again now.")
                 self._afresh = True
                 analyses, round_ = self._ask_first_pass(), 1
-            elif round_ < self._terms.rounds and (wanted := self._wanted(analyses, Step.ROUND)):
+            elif round_ < last_round and (wanted := self._wanted(analyses, Step.ROUND)):
                 round_ += 1
-                say(f"Not decided yet. Round {round_} of at most {self._terms.rounds}.")
+                say(f"Not decided yet, so asking again: round {round_} of at most {last_round}.")
                 analyses = self._ask(self._round(round_, wanted))
             elif slots := self._checks(analyses) - checked:
                 checked |= slots
-                rounds = {round_ for round_, _ in slots}
-                calls = [
-                    c for r in rounds for c in calls_of(self._study, self._job, {self.baseline: r})
-                ]
-                analyses = self._ask([c for c in calls if (c.round, c.question.id) in slots])
+                analyses = self._ask(self._baseline_calls(slots))
             else:
                 break
         return analyses
@@ -231,15 +226,18 @@ class _Live:
 
     def _ask(self, calls: Sequence[Call], early: EarlyStop | None = None) -> list[Analysis]:
         if early:
-            self._runner.ask(calls, early.decided, early.wanted)
+            spelling = MetricSpelling(self._job.questions, self._terms.metrics)
+
+            def decided(call: Call, sample: Sample) -> bool:
+                spelling.check(sample)
+                return early.decided(call, sample)
+
+            self._runner.ask(calls, decided, early.wanted)
         elif self._plan.pairwise:
             judge(self._job, self._runner, calls, self._runner.ask(calls))
         else:
             self._runner.ask(calls)
         self._capped = self._runner.stopped is Cause.CAP
-        return self._analyse()
-
-    def _analyse(self) -> list[Analysis]:
         run = self._runner.run()
         self._samples = samples_of([run], whole=True)
         return analyses_of(run, self._samples, replace(self._terms, capped=self._capped))
@@ -262,6 +260,14 @@ class _Live:
             for item in items
         }
 
+    def _baseline_calls(self, slots: set[tuple[int, str]]) -> list[Call]:
+        return [
+            call
+            for round_ in (CHECK, RECHECK)
+            for call in calls_of(self._study, self._job, {self.baseline: round_})
+            if (round_, call.question.id) in slots
+        ]
+
     def _round(self, round_: int, wanted: dict[str, set[str]]) -> list[Call]:
         """The baseline is a round ahead, for its A-repeat. A stored one covers two rounds."""
         rounds = dict.fromkeys(wanted, round_)
@@ -277,17 +283,17 @@ class _Live:
         # Among several candidates the question is which to take, and not why one of them fell.
         if self._runner.stopped or self._terms.rounds == 1 or analyses[1:] or self._plan.pairwise:
             return []
+        (found,) = analyses
+        if found.decision.verdict != "regression":
+            return []
         questions = {question.id: question for question in self._job.questions}
         calls = {}
-        for each in analyses:
-            if each.decision.verdict != "regression":
-                continue
-            arms = zip((self.baseline, each.candidate), to_diagnose(each.finding), strict=True)
-            for arm, times in arms:
-                for row in np.flatnonzero(times).tolist():
-                    for repeat in range(1, times[row] + 1):
-                        call = Call(arm, questions[each.pair.items[row]], DIAGNOSIS, repeat)
-                        calls[repeat, row, arm] = call
+        arms = (self.baseline, found.candidate)
+        for arm, times in zip(arms, to_diagnose(found.finding), strict=True):
+            for row in np.flatnonzero(times).tolist():
+                question = questions[found.pair.items[row]]
+                for repeat in range(1, times[row] + 1):
+                    calls[repeat, row, arm] = Call(arm, question, DIAGNOSIS, repeat)
         return [calls[key] for key in sorted(calls)]
 
     def _why_short(self, analyses: Sequence[Analysis]) -> str | None:

@@ -71,9 +71,12 @@ def require_candidate(names: Sequence[str]) -> None:
 def study_and_arms(names: Sequence[str], given: Given) -> tuple[Study, dict[str, Arm]]:
     """The study in this folder under the options, and the arms to call, by label."""
     if given.get("from_"):
-        raise NerfwatchError("--from calls no model. It goes with compare alone, without --stored.")
+        raise NerfwatchError(
+            "--from only reads result files. Use it with compare, and without --stored or "
+            "--baseline-ref."
+        )
     if given.get("scale"):
-        raise NerfwatchError("--scale goes with --from. A grader's scores are from 0 to 1.")
+        raise NerfwatchError("--scale is only for --from files. A grader's scores go from 0 to 1.")
     study = _study(names, given)
     if not study.config.questions and all(map(os.path.isfile, names)):
         raise NerfwatchError("To compare result files, also give each with --from FILE.")

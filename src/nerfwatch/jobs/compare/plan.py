@@ -14,8 +14,8 @@ from nerfwatch.study import CompareTable, Study
 from nerfwatch.verdicts.compare import Terms
 
 _WITHOUT_KEYS = (
-    "With no answers, let a judge choose the better reply: --grader pairwise --judge MODEL. To "
-    "check only that both are the same model: nerfwatch verify"
+    "If the questions have no answers, let a judge pick the better reply with --grader pairwise "
+    "--judge MODEL, or check that both are the same model with nerfwatch verify."
 )
 
 
@@ -107,8 +107,8 @@ def _pairwise_job(study: Study, arms: Mapping[str, Arm]) -> Job:
     limits = config.limits.max_cost or config.limits.max_latency
     if limits or any(q.max_cost or q.max_latency for q in questions):
         raise NerfwatchError(
-            "--grader pairwise fails no single reply for its cost or latency. Remove those limits, "
-            "and use --max-cost-increase or --max-latency-increase."
+            "--grader pairwise cannot fail a single reply for its cost or latency. Remove those "
+            "limits, and use --max-cost-increase or --max-latency-increase."
         )
     everyone = {**arms, PAIRWISE_JUDGE: judge.model_copy(update={"prompt": None})}
     return Job(everyone, questions, config.compare.max_spend, config.limits)
@@ -124,9 +124,8 @@ def units_of(questions: Sequence[Question], seed: int) -> list[list[Question]]:
     """Each cluster, or question that is in none, in a random order."""
     units: dict[tuple[bool, str], list[Question]] = {}
     for question in shuffled(questions, seed, key=lambda q: q.id):
-        units.setdefault((not question.cluster, question.cluster or question.id), []).append(
-            question
-        )
+        name = (not question.cluster, question.cluster or question.id)
+        units.setdefault(name, []).append(question)
     return [units[name] for name in shuffled(units, seed, key=lambda name: name[1])]
 
 

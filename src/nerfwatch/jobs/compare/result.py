@@ -9,7 +9,9 @@ from typing import Any
 import polars as pl
 
 from nerfwatch.errors import NerfwatchError
-from nerfwatch.interchange import one_row_a_sample, pick_arms, samples_of, tidy
+from nerfwatch.interchange import one_row_a_sample, samples_of, tidy
+from nerfwatch.interchange.picking import pick_pair
+from nerfwatch.interchange.results import Part, read_parts
 from nerfwatch.jobs.asked import keep_questions
 from nerfwatch.jobs.compare.judging import PAIRWISE_JUDGE, duels_of
 from nerfwatch.jobs.compare.plan import ComparePlan, rule_of
@@ -19,6 +21,7 @@ from nerfwatch.sampling import regrade
 from nerfwatch.study import CompareTable, Study
 from nerfwatch.text import count
 from nerfwatch.verdicts.compare import (
+    CHECK,
     DIAGNOSIS,
     RULE_VERSION,
     Analysis,
@@ -48,8 +51,8 @@ class CompareVerdict(StoredVerdict):
 @dataclass(frozen=True)
 class Compared:
     results: list[Comparison]  # One for each candidate.
-    samples: pl.DataFrame
     run: Run | None = None
+    simulated: bool = False
     notes: list[str] = field(default_factory=list)
     deviations: list[Deviation] = field(default_factory=list)
 
@@ -63,10 +66,6 @@ class Compared:
         best = recommended(self.results)
         return best.candidate if best else None
 
-    @property
-    def simulated(self) -> bool:
-        return bool(self.samples["simulated"].any())
-
     def as_json(self) -> dict[str, Any]:
         """The worst candidate's result, with all of them under `comparisons` if there are more."""
         choice = {"comparisons": list(map(asdict, self.results)), "recommended": self.recommended}
@@ -76,11 +75,16 @@ class Compared:
 
 
 def compared_of_files(table: CompareTable, paths: Sequence[Path], arms: Sequence[str]) -> Compared:
+    return compared_of_parts(table, read_parts(paths, scale=scale_of(table)), arms)
+
+
+def compared_of_parts(table: CompareTable, parts: Sequence[Part], arms: Sequence[str]) -> Compared:
+    """The first of `arms` against each of the others, in result files that have been read."""
     baseline, *candidates = arms
-    picked = [pick_arms(paths, baseline, name, scale=scale_of(table)) for name in candidates]
+    pairs = [pick_pair(parts, baseline, name) for name in candidates]
     rule = rule_of(table).model_dump(exclude={"max_rounds"})
-    results = [compare(*pair, **rule, candidates=len(candidates)) for pair in picked]
-    return Compared(results, picked[0][0])
+    results = [compare(*pair, **rule, candidates=len(candidates)) for pair in pairs]
+    return Compared(results, simulated=any(samples["simulated"].any() for samples, *_ in pairs))
 
 
 def scale_of(table: CompareTable) -> tuple[float, float] | None:
@@ -98,30 +102,37 @@ def latest_comparison(runs: Sequence[Run]) -> Run:
     return run
 
 
-def compared_of(run: Run, runs: Sequence[Run], results: list[Comparison] | None = None) -> Compared:
+def compared_of(run: Run, runs: Sequence[Run]) -> Compared:
     """The outcome of a run that has a verdict, under the newest grades in `runs`."""
-    stored = run.verdict(CompareVerdict)
-    assert stored is not None
-    samples = samples_of([run], runs)
-    results = results or _results(run, runs, stored)
+    samples = samples_of([run], runs, whole=_stored_verdict(run).rule_version > 1)
+    return with_notes(_results(run, samples), run, samples, runs)
+
+
+def with_notes(
+    results: list[Comparison], run: Run, samples: pl.DataFrame, runs: Sequence[Run]
+) -> Compared:
+    """The `results` of a run's `samples`, with all that a reader should be told beside them."""
+    stored = _stored_verdict(run)
     notes = [*_baseline_notes(run, samples), *_same_arm_notes(run)]
-    if stored.rule_version != RULE_VERSION:
+    if stored.rule_version == 1 or (
+        stored.rule_version != RULE_VERSION and stored.verdict != worst_of(results).verdict
+    ):
         notes.append(f"An earlier release made this comparison, and said: {stored.verdict}.")
-    if uncounted := len(one_row_a_sample(samples).filter(_BOUGHT, pl.col("cost").is_null())):
+    if uncounted := one_row_a_sample(samples.filter(_BOUGHT))["cost"].null_count():
         notes.append(
-            f"No usage came with {count(uncounted, 'call')}. The spend counts each at its worst "
-            "case, and the cost rule leaves it out."
+            f"No usage came with {count(uncounted, 'call')}. The spend counts each at its highest "
+            "possible price, and the costs shown leave them out."
         )
     if why := stored.why_short:
         notes.append(f"{why} The same command resumes.")
-    return Compared(results, samples, run, notes, deviations(runs))
+    return Compared(results, run, bool(samples["simulated"].any()), notes, deviations(runs))
 
 
 def regrade_latest(study: Study, reason: str, now: datetime) -> Compared:
     run = latest_comparison(study.ledger.runs())
     if run.plan(ComparePlan).pairwise:
         raise NerfwatchError("A judge's preferences cannot be graded again. Compare afresh.")
-    if rests_on_stored(samples_of([run])):
+    if _rests_on_stored(run, samples_of([run])):
         raise NerfwatchError("A stored baseline has no replies to grade again. Compare afresh.")
     regrade(study.ledger, [run], study.questions(), now, reason)
     keep_questions(study.ledger, run.id, study.questions())
@@ -131,6 +142,7 @@ def regrade_latest(study: Study, reason: str, now: datetime) -> Compared:
 def analyses_of(run: Run, samples: pl.DataFrame, terms: Terms, live: bool = True) -> list[Analysis]:
     """Each candidate against the baseline's samples, be they fresh or stored."""
     baseline, *candidates = arms = run.plan(ComparePlan).compared
+    samples = samples.filter(pl.col("run") < DIAGNOSIS)
     if not terms.pairwise:
         samples = _with_everyone(samples, arms)
         return [analyse(samples, baseline, name, terms, live) for name in candidates]
@@ -157,20 +169,15 @@ def results_of(run: Run, samples: pl.DataFrame, analyses: Sequence[Analysis]) ->
     diagnosing = int((rounds >= DIAGNOSIS).sum())
     calls = len(rounds) - diagnosing
     return [
-        replace(describe(each), calls=calls, diagnosis_calls=diagnosing, spend=run.spend)
+        replace(describe(each, samples), calls=calls, diagnosis_calls=diagnosing, spend=run.spend)
         for each in analyses
     ]
 
 
-def rests_on_stored(samples: pl.DataFrame) -> bool:
-    return bool((samples["run"] < 1).any())
-
-
 def rederive(runs: Sequence[Run], run: Run) -> tuple[str, bool]:
     """Today's verdict on the run's samples, and whether all its stored results come out."""
-    stored = run.verdict(CompareVerdict)
-    assert stored is not None
-    results = _results(run, (), stored)
+    stored = _stored_verdict(run)
+    results = _results(run, samples_of([run], whole=stored.rule_version > 1))
     # Only what was stored: a later release may report more.
     pairs = zip(portable(list(map(asdict, results))), stored.results, strict=True)
     return worst_of(results).verdict, all(then.items() <= now.items() for now, then in pairs)
@@ -180,21 +187,32 @@ def worst_of(results: Sequence[Comparison]) -> Comparison:
     return max(results, key=lambda result: severity(result.verdict))
 
 
-def _results(run: Run, later: Sequence[Run], stored: CompareVerdict) -> list[Comparison]:
+def _stored_verdict(run: Run) -> CompareVerdict:
+    stored = run.verdict(CompareVerdict)
+    assert stored is not None
+    return stored
+
+
+def _results(run: Run, samples: pl.DataFrame) -> list[Comparison]:
+    stored = _stored_verdict(run)
     terms = run.plan(ComparePlan).terms(stored.has_parts, stored.capped)
-    is_current = stored.rule_version > 1
-    if not is_current:  # It was bought for the margin of its day, and in one pass.
+    is_first_release = stored.rule_version == 1
+    if is_first_release:  # It was bought for the margin of its day, and in one pass.
         terms = replace(terms, max_drop=terms.max_drop or _FIRST_MAX_DROP, max_rounds=1)
-    samples = samples_of([run], later, whole=is_current)
-    return results_of(run, samples, analyses_of(run, samples, terms, live=is_current))
+    return results_of(run, samples, analyses_of(run, samples, terms, live=not is_first_release))
+
+
+def _rests_on_stored(run: Run, samples: pl.DataFrame) -> bool:
+    """Whether a stored baseline was used, and no fresh samples took its place."""
+    rounds = samples["run"].filter(samples["arm"] == run.plan(ComparePlan).compared[0])
+    return bool((rounds < 1).any() and not rounds.is_between(1, CHECK - 1).any())
 
 
 def _same_arm_notes(run: Run) -> list[str]:
     baseline, *candidates = run.plan(ComparePlan).compared
     arms = run.header.arms
     return [
-        f"This is an A/A run: {name} has the same model, prompt and settings as {baseline}, so "
-        "it tests no change that nerfwatch can see."
+        f"This is an A/A run: {name} has the same model, prompt and settings as {baseline}."
         for name in candidates
         if arms[name].same_as(arms[baseline])
     ]
@@ -205,7 +223,7 @@ def _baseline_notes(run: Run, samples: pl.DataFrame) -> list[str]:
         return []
     recorded = datetime.fromisoformat(stored.time)
     days = (datetime.fromisoformat(run.header.time) - recorded).days
-    age = f"The stored baseline is {count(days, 'day')} old ({recorded:%Y-%m-%d})."
-    if rests_on_stored(samples):
-        return [f"{age} The verdict rests on it."]
-    return [f"{age} It raised a doubt, so the verdict rests on fresh baseline samples."]
+    age = f"The stored baseline is {count(days, 'day')} old"
+    if _rests_on_stored(run, samples):
+        return [f"{age} ({recorded:%Y-%m-%d}), and the verdict rests on it."]
+    return [f"{age} and left a doubt, so fresh baseline samples were used."]

@@ -30,7 +30,7 @@ def store_baseline(study: Study, arm: Mapping[str, Arm], path: Path, clock: Cloc
     """Ask one arm everything twice, and copy the sealed run to `path`."""
     refuse_pairwise(study)
     if path.exists() and not is_run_file(path):
-        raise NerfwatchError(f"{path} is not a stored baseline, and would be lost. Choose another.")
+        raise NerfwatchError(f"{path} exists and is not a stored baseline. Name another file.")
     path.parent.mkdir(parents=True, exist_ok=True)
     job = job_of(study, arm)
     calls, plan = calls_of(study, job), BaselinePlan(repeats=study.config.compare.repeats)
@@ -50,7 +50,7 @@ def store_baseline(study: Study, arm: Mapping[str, Arm], path: Path, clock: Cloc
 def read_baseline(path: Path) -> Run:
     run = read_run(path) if is_run_file(path) else None
     if run is None or run.kind != "baseline" or not run.sealed:
-        raise NerfwatchError(f"{path} is missing, or not a whole stored baseline. {_AGAIN}")
+        raise NerfwatchError(f"{path} is missing, or is not a whole stored baseline. {_AGAIN}")
     return run
 
 

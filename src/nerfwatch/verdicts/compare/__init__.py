@@ -1,10 +1,10 @@
 """Is the candidate worse than the baseline?"""
 
+from nerfwatch.verdicts.compare.analysis import Analysis, analyse
 from nerfwatch.verdicts.compare.broken import to_diagnose
 from nerfwatch.verdicts.compare.decision import PASSES, Step
-from nerfwatch.verdicts.compare.describe import Analysis, describe
+from nerfwatch.verdicts.compare.describe import describe
 from nerfwatch.verdicts.compare.grid import Cells, Grid, Side, State, row_means, state_of
-from nerfwatch.verdicts.compare.pairs import CHECK, DIAGNOSIS, ONLY_METRIC, RECHECK
 from nerfwatch.verdicts.compare.preference import (
     Duel,
     baseline_round,
@@ -15,6 +15,7 @@ from nerfwatch.verdicts.compare.preference import (
 )
 from nerfwatch.verdicts.compare.ranking import ranked, recommended
 from nerfwatch.verdicts.compare.result import ArmSummary, Comparison, JudgeSummary, Part
+from nerfwatch.verdicts.compare.rows import CHECK, DIAGNOSIS, RECHECK, unknown_metric
 from nerfwatch.verdicts.compare.stopping import first_stop
 from nerfwatch.verdicts.compare.terms import Terms, too_many_failed
-from nerfwatch.verdicts.compare.verdict import RULE_VERSION, analyse, compare
+from nerfwatch.verdicts.compare.verdict import RULE_VERSION, compare

@@ -12,13 +12,13 @@ import numpy as np
 from nerfwatch.stats.arrays import Flags
 from nerfwatch.stats.betting import score_statistic
 from nerfwatch.stats.interval import Interval
-from nerfwatch.stats.paired import geometric_ratio, wilson
+from nerfwatch.stats.paired import wilson
 from nerfwatch.stats.window import MOST_FAILED
 from nerfwatch.verdicts.compare.families import Parts, judge_parts, partitions
-from nerfwatch.verdicts.compare.grid import Grid, State, View, known, row_means
+from nerfwatch.verdicts.compare.grid import Grid, State, View, distinct, known, row_means
 from nerfwatch.verdicts.compare.result import Verdict, Why
 from nerfwatch.verdicts.compare.rules import Look, early_look, fixed_look, last_look, suite_look
-from nerfwatch.verdicts.compare.stopping import Stopped, cost_of, first_stop
+from nerfwatch.verdicts.compare.stopping import Stopped, cost_of, first_stop, latency_of
 from nerfwatch.verdicts.compare.stored import (
     has_fallen,
     has_risen,
@@ -99,10 +99,11 @@ def decide(grids: Sequence[Grid], terms: Terms, cached: bool = False) -> Decisio
     verdict, why = findings[worst].verdict, findings[worst].why
     ask = _joined([findings[place].ask for place in ruled]) if findings[worst].ask else None
 
-    cost, latency = cost_of(grids[worst], terms), _latency_of(grids[worst], terms)
+    worst_first = [grids[worst], *grids]
+    cost, latency = cost_of(worst_first, terms), latency_of(worst_first, terms)
     slowest = terms.highest_latency_ratio
     is_open = verdict in PASSES or why in _OPEN
-    enough = findings[worst].look.units >= FEWEST_UNITS
+    enough = any(found.look.units >= FEWEST_UNITS for found in findings)
     if is_open and enough and cost and cost.low > terms.highest_cost_ratio:
         verdict, why, ask = "cost-regression", None, None
     elif is_open and enough and slowest and latency and latency.low > slowest:
@@ -119,17 +120,10 @@ def decide(grids: Sequence[Grid], terms: Terms, cached: bool = False) -> Decisio
     return Decision(verdict, why, ask, findings, worst, cost, latency, stopped, full)
 
 
-def _latency_of(grid: Grid, terms: Terms) -> Interval | None:
-    baseline, candidate = (side.log_latency for side in grid.sides)
-    if baseline is None or candidate is None:
-        return None
-    return geometric_ratio(known(grid.by_unit(candidate - baseline)), terms.alpha)
-
-
 def _is_rare(grid: Grid, grids: Sequence[Grid]) -> bool:
     """Whether a metric has few questions, all of which count under a far larger one as well."""
     own = grid.asked
-    return 0 < len(np.unique(grid.unit[own])) < _RARE_UNITS and any(
+    return 0 < distinct(grid.unit[own]) < _RARE_UNITS and any(
         other.asked[own].all() and other.asked.sum() > 2 * own.sum() for other in grids
     )
 
@@ -144,8 +138,8 @@ def _finding(
     shares = Shares.of(
         terms,
         len(grids),
-        units=len(np.unique(grid.unit)),
-        families=sum(len(np.unique(member)) for member in members.values()),
+        units=grid.units,
+        families=sum(map(distinct, members.values())),
         again=1 if grid.in_order and terms.rounds > 1 else _FOR_REPEATS * (grid.depth > 1),
     )
     if full or not terms.sequential:
@@ -180,7 +174,7 @@ def _judged(
     grid, parts, is_rare = found.grid, found.parts.values(), "metric" in found.parts
 
     def undecided(why: Why, again: Flags | None = None) -> Finding:
-        can_ask = again is not None and full and (is_rare or found.look.units >= FEWEST_UNITS)
+        can_ask = full and (is_rare or found.look.units >= FEWEST_UNITS)
         ask = Ask(Step.ROUND, again) if can_ask and again is not None else None
         return replace(found, verdict="inconclusive", why=why, ask=ask)
 

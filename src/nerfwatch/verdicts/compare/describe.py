@@ -1,7 +1,7 @@
 """The figures that go with a decision."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -15,12 +15,14 @@ from nerfwatch.stats.interval import Interval
 from nerfwatch.stats.paired import mcnemar, wilson
 from nerfwatch.stats.power import discordance_bound, observed_power, questions_needed
 from nerfwatch.stats.rates import least_drop
+from nerfwatch.verdicts.compare.analysis import Analysis
 from nerfwatch.verdicts.compare.broken import broken_and_flaky
-from nerfwatch.verdicts.compare.decision import Decision, Finding, decide
+from nerfwatch.verdicts.compare.decision import Finding, decide
 from nerfwatch.verdicts.compare.fingerprint import fingerprint_of
 from nerfwatch.verdicts.compare.grid import State, View, known
-from nerfwatch.verdicts.compare.pairs import COUNTS, Metric, Paired
-from nerfwatch.verdicts.compare.result import ArmSummary, Comparison, JudgeSummary, Part, Verdict
+from nerfwatch.verdicts.compare.pairs import Metric
+from nerfwatch.verdicts.compare.result import ArmSummary, Comparison, Part, Verdict
+from nerfwatch.verdicts.compare.rows import CANDIDATE, COUNTS
 from nerfwatch.verdicts.compare.rules import first_run, noise_of, repeat_drops, typical_samples
 from nerfwatch.verdicts.compare.stopping import unit_drops
 from nerfwatch.verdicts.compare.terms import FEWEST_UNITS, RULES, Terms
@@ -29,48 +31,27 @@ NO_FAMILY, WHOLE_SUITE = "(no family)", "(all questions)"
 # Bets that may be read after every round need more samples than one look would.
 _PRICE_OF_ROUNDS = 2
 _USUAL_DISCORDANCE = 0.15
-_CANDIDATE, _STATE = pl.col("is_candidate"), pl.col("state")
+_STATE = pl.col("state")
 
 
-@dataclass(frozen=True)
-class Analysis:
-    baseline: str
-    candidate: str
-    terms: Terms
-    pair: Paired
-    decision: Decision
-    judge: JudgeSummary | None = None
-
-    @property
-    def finding(self) -> Finding:
-        """Of the worst metric."""
-        return self.decision.findings[self.decision.worst]
-
-    @property
-    def metric(self) -> Metric:
-        return self.pair.metrics[self.decision.worst]
-
-    def ids(self, rows: Flags) -> list[str]:
-        return sorted(self.pair.items[row] for row in np.flatnonzero(rows))
-
-
-def describe(analysis: Analysis) -> Comparison:
+def describe(analysis: Analysis, whole_run: pl.DataFrame | None = None) -> Comparison:
+    """A live run gives its samples as `whole_run`, for the questions that it asked again."""
     terms, decision, found = analysis.terms, analysis.decision, analysis.finding
     grid, look, why, judge = found.grid, found.look, decision.why, analysis.judge
     is_paired = ~np.isnan(look.baseline + look.candidate)
     questions = int(is_paired.sum())
     early = terms.sequential and not decision.full
     comparable = decision.full and why != "failed-calls"
-    calls = one_row_a_sample(analysis.pair.rows)
+    calls = one_row_a_sample(analysis.pair.rows.with_columns(arm=CANDIDATE))
     counted = analysis.metric.rows.filter(COUNTS, ~pl.col("is_copy"))
     used = _used(analysis, counted, is_paired)
 
     flips = (look.baseline if look.claim == "suite" else first_run(grid)) - look.candidate
     lost, won = analysis.ids(flips > 0.5), analysis.ids(flips < -0.5)
-    broken, flaky = broken_and_flaky(grid, analysis.metric.diagnosis)
+    broken, flaky = broken_and_flaky(analysis, whole_run)
     repeats = known(repeat_drops(grid))
     single = not grid.spare_runs and not grid.clustered and look.claim == "population"
-    single &= not used.filter(pl.col("turn") == 1).select("item", _CANDIDATE).is_duplicated().any()
+    single &= not used.filter(pl.col("turn") == 1).select("item", CANDIDATE).is_duplicated().any()
     partial_credit = bool(counted["score"].is_between(0, 1, closed="none").any())
     both_ends = found.shares.early if early else Risks(terms.alpha, terms.alpha)
     noise = noise_of(grid, both_ends, early)
@@ -85,7 +66,7 @@ def describe(analysis: Analysis) -> Comparison:
         drop=points(look.drop),
         noise=judge.noise if judge else points(noise) if noise else None,
         mde=power.mde,
-        calls=len(calls.filter(pl.col("role") != "diagnosis")),
+        calls=len(calls),
         spend=_total(calls["cost"]),
         fingerprint=fingerprint_of(signals),
         claim=look.claim,
@@ -99,7 +80,7 @@ def describe(analysis: Analysis) -> Comparison:
         families=_families(found, analysis.pair.families, decision.full),
         broken=analysis.ids(broken),
         flaky=analysis.ids(flaky),
-        diagnosis_calls=len(calls.filter(role="diagnosis")),
+        diagnosis_calls=0,
         baseline=analysis.baseline,
         candidate=analysis.candidate,
         rule=terms.rule,
@@ -115,7 +96,7 @@ def describe(analysis: Analysis) -> Comparison:
         clusters=look.units if look.units < questions else None,
         unmatched=len(analysis.pair.items) - questions,
         planned=terms.planned,
-        rounds=1 + counted.filter(_CANDIDATE, role="later")["run"].n_unique(),
+        rounds=1 + counted.filter(CANDIDATE, role="later")["run"].n_unique(),
         partial_credit=partial_credit,
         stored_pass_rate=None if grid.before is None else _percent(grid.before[is_paired]),
         baseline_arm=_summary(analysis, False, calls, used, early),
@@ -160,14 +141,15 @@ def _risks(found: Finding, terms: Terms) -> Risks:
 def _used(analysis: Analysis, counted: pl.DataFrame, is_paired: Flags) -> pl.DataFrame:
     """The samples that the drop rests on."""
     found = analysis.finding
-    rows = counted.filter(
-        pl.col("row").is_in(np.flatnonzero(is_paired).tolist()),
+    rows = counted.select("item", "is_candidate", "role", "turn", "state", "outcome", "score")
+    rows = rows.filter(
+        pl.Series(is_paired).gather(counted["row"]),
         pl.col("score").is_not_null() | _STATE.is_in(View.COUNTED.value),
     )
     if found.look.claim == "suite":
         return rows
     takes_repeat = analysis.terms.sequential or found.grid.spare_runs
-    return rows.filter(_CANDIDATE | takes_repeat | (pl.col("turn") == 1), role="first")
+    return rows.filter(CANDIDATE | takes_repeat | (pl.col("turn") == 1), role="first")
 
 
 def _rule_verdicts(analysis: Analysis) -> dict[str, Verdict]:
@@ -252,7 +234,7 @@ def _drop_made_of(drop: Interval, used: pl.DataFrame) -> str | None:
         return None
     excess = {}
     for outcome in (*counted_as(IN_COMPARE, Counts.ZERO), Outcome.ERROR.value):
-        shares = dict(used.group_by(_CANDIDATE).agg((pl.col("outcome") == outcome).mean()).rows())
+        shares = dict(used.group_by(CANDIDATE).agg((pl.col("outcome") == outcome).mean()).rows())
         excess[outcome] = shares[True] - shares[False]
     largest = max(excess, key=lambda outcome: excess[outcome])
     return largest if excess[largest] >= drop.estimate / 2 else None
@@ -261,17 +243,20 @@ def _drop_made_of(drop: Interval, used: pl.DataFrame) -> str | None:
 def _summary(
     analysis: Analysis, is_candidate: bool, calls: pl.DataFrame, used: pl.DataFrame, early: bool
 ) -> ArmSummary:
-    found, alpha, own = analysis.finding, analysis.terms.alpha, is_candidate == _CANDIDATE
-    rows, used = calls.filter(own, COUNTS), used.filter(own)
+    found, alpha = analysis.finding, analysis.terms.alpha
+    own = CANDIDATE if is_candidate else ~CANDIDATE
+    measures = ("run", "outcome", "served_model", "cost", "price", "latency", "output_tokens")
+    rows = calls.lazy().filter(own, COUNTS).select(measures).collect()
+    scores = used.select(pl.col("score").filter(own)).to_series()
     # One reply can be unparsable under one metric, and fine under another.
-    graded = analysis.metric.rows.filter(own, COUNTS)
-    counts = dict(graded["outcome"].value_counts().sort("outcome").iter_rows())
+    graded = analysis.metric.rows.select(pl.col("outcome", "state", "is_copy").filter(own & COUNTS))
+    counts = dict(graded["outcome"].value_counts().iter_rows())
     risks = analysis.terms.early(1) if early else Risks(alpha, alpha)
     unjudged = analysis.judge.unjudged if analysis.judge and is_candidate else 0
     return ArmSummary(
         name=analysis.candidate if is_candidate else analysis.baseline,
-        passed=len(used.filter(score=1)),
-        scored=len(used),
+        passed=int((scores == 1).sum()),
+        scored=len(scores),
         pass_rate=points(pass_rate(_unit_scores(found)[is_candidate], risks, early)),
         calls=len(rows),
         runs=rows["run"].n_unique(),
@@ -280,11 +265,11 @@ def _summary(
         lost_calls=len(graded.filter(_STATE.is_in(View.COUNTED.value))),
         retried_calls=len(graded.filter(_STATE == State.RETRIED)),
         cached_calls=len(graded.filter("is_copy")),
-        served_models=rows["served_model"].drop_nulls().unique().sort().to_list(),
+        served_models=sorted(rows["served_model"].drop_nulls().unique()),
         cost=_total(rows["cost"]),
         mean_latency=_mean(rows["latency"]),
         mean_output_tokens=_mean(rows["output_tokens"]),
-        mean_cost=_mean(rows.filter(pl.col("outcome") != Outcome.ERROR)["price"]),
+        mean_cost=_mean(rows["price"].filter(rows["outcome"] != Outcome.ERROR.value)),
         median_latency=rows["latency"].quantile(0.5, "linear"),
         p95_latency=rows["latency"].quantile(0.95, "linear"),
     )
@@ -293,7 +278,7 @@ def _summary(
 def _total(column: pl.Series) -> float | None:
     # An exact sum is the same in any order.
     values = column.drop_nulls()
-    return math.fsum(values.to_list()) if len(values) else None
+    return math.fsum(values.cast(pl.Float64).to_numpy().data) if len(values) else None
 
 
 def _mean(column: pl.Series) -> float | None:

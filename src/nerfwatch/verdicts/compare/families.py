@@ -20,7 +20,6 @@ class Parts:
 
     member: Ints
     """Each question's part, or −1."""
-    numbers: Ints
     questions: Ints
     baseline: Tally
     candidate: Tally
@@ -30,7 +29,7 @@ class Parts:
     """It is not, but the part looks collapsed."""
 
     def questions_in_doubt(self) -> Flags:
-        return np.isin(self.member, self.numbers[self.in_doubt])
+        return np.isin(self.member, np.flatnonzero(self.in_doubt))
 
 
 def partitions(grid: Grid) -> dict[str, Ints]:
@@ -40,7 +39,7 @@ def partitions(grid: Grid) -> dict[str, Ints]:
     also guarded, question by question.
     """
     found = {}
-    if len(np.unique(grid.family)) > 1:
+    if grid.family.min() < grid.family.max():
         found["families"] = np.where(grid.family < 0, grid.family.max() + 1, grid.family)
     if grid.clustered and np.ptp(np.bincount(grid.unit)):
         found["whole"] = np.zeros_like(grid.unit)
@@ -62,7 +61,7 @@ def judge_parts(grid: Grid, member: Ints, margin: float, alpha: float, kind: str
         in_doubt |= over & (whole | (drop * questions >= lost) | (evidence > _SOME_EVIDENCE))
     # The loop ends on the counted view, which alone can fail the gate.
     fell = over & (evidence > -np.log(alpha))
-    return Parts(member, np.arange(parts), questions, before, after, fell, in_doubt & ~fell)
+    return Parts(member, questions, before, after, fell, in_doubt & ~fell)
 
 
 def _tallies(grid: Grid, view: View, member: Ints, parts: int) -> tuple[Ints, Tally, Tally]:

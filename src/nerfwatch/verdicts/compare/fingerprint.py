@@ -12,23 +12,24 @@ MOST_SAMPLES = 12
 
 def fingerprint_of(rows: pl.DataFrame) -> Fingerprint:
     """The fingerprint test on one metric's rows."""
-    scored = rows.filter(pl.col("score").is_not_null())
+    scored = rows.select("item", "is_candidate", "score", "output_tokens", "answer")
+    scored = scored.drop_nulls("score")
     shared = scored.filter(pl.col("is_candidate").n_unique().over("item") == 2)
     items = shared["item"].unique(maintain_order=True)
     chosen = items.gather_every(len(items) // MOST_QUESTIONS + 1)
     shared = shared.filter(pl.col("item").is_in(chosen.implode()))
     length, answer = pl.col("output_tokens"), pl.col("answer")
-    by_frequency = pl.struct(-pl.len().over("answer").cast(pl.Int64), answer).rank("dense") - 1
-    signals = {
-        # A length of 0 is a count that went missing.
-        "length": shared.filter(length > 0).with_columns(value=length.log()),
-        "answers": shared.filter(answer.is_not_null()).with_columns(value=by_frequency),
-        "correctness": shared.with_columns(value="score"),
-    }
-    return fingerprint({name: _blocks(samples) for name, samples in signals.items()})
+    answers = shared["answer"].drop_nulls().value_counts()
+    commonest_first = answers.sort("count", "answer", descending=[True, False])["answer"]
+    by_frequency = answer.replace_strict(commonest_first, range(len(answers)), default=None)
+    # A length of 0 is a count that went missing.
+    log_length = pl.when(length > 0).then(length.log())
+    signals = {"length": log_length, "answers": by_frequency, "correctness": pl.col("score")}
+    return fingerprint({name: _blocks(shared, value) for name, value in signals.items()})
 
 
-def _blocks(samples: pl.DataFrame) -> list[Block]:
+def _blocks(rows: pl.DataFrame, value: pl.Expr) -> list[Block]:
+    samples = rows.select("item", "is_candidate", value=value).drop_nulls("value")
     # Rows are sorted by result within a run, so the first few would not be a fair choice.
     lots = np.random.default_rng(0).random(len(samples))
     place = pl.col("lot").rank("ordinal").over("item", "is_candidate")

@@ -143,10 +143,8 @@ class Grid:
 
         A column keeps its values as rounds are added, which the bets rely on.
         """
-        first, later = (
-            [cells.seen(view) for cells in stage]
-            for stage in zip(*((side.first, side.later) for side in self.sides), strict=True)
-        )
+        first = [side.first.seen(view) for side in self.sides]
+        later = [side.later.seen(view) for side in self.sides]
         firsts = [side.first.whole(self.asked) for side in self.sides]
         laters = [side.later.whole(self.asked) for side in self.sides]
         # A stored A-repeat is paid for, so it meets the candidate's second round.
@@ -176,12 +174,21 @@ class Grid:
 
     @property
     def clustered(self) -> bool:
-        return bool(len(self.unit)) and self.unit[-1] + 1 < len(self.unit)
+        return self.units < len(self.unit)
+
+    @property
+    def units(self) -> int:
+        return int(self.unit[-1]) + 1 if len(self.unit) else 0
 
 
 def row_means(scores: Floats) -> Floats:
     counts = np.count_nonzero(~np.isnan(scores), axis=1)
     return np.asarray(np.nansum(scores, axis=1) / np.where(counts, counts, np.nan))
+
+
+def distinct(numbers: Ints) -> int:
+    """How many different ones there are among `numbers`, which start from 0."""
+    return int(np.count_nonzero(np.bincount(numbers)))
 
 
 def known(values: Floats) -> Floats:

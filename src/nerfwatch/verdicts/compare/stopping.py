@@ -1,6 +1,7 @@
 """Where a first pass may end early. A live run and a later reading of it both ask here."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,9 @@ import numpy as np
 from nerfwatch.stats.arrays import Flags, Floats
 from nerfwatch.stats.betting import running_wealth
 from nerfwatch.stats.interval import Interval
-from nerfwatch.stats.paired import cost_ratio
+from nerfwatch.stats.paired import cost_ratio, geometric_ratio
 from nerfwatch.stats.window import MOST_FAILED
-from nerfwatch.verdicts.compare.grid import Grid, State, View
+from nerfwatch.verdicts.compare.grid import Grid, State, View, known
 from nerfwatch.verdicts.compare.result import Stop
 from nerfwatch.verdicts.compare.terms import FEWEST_UNITS, Terms
 
@@ -45,7 +46,7 @@ def first_stop(grids: Sequence[Grid], terms: Terms) -> Stopped | None:
     places: dict[Stop, list[int]] = {
         "regression": np.flatnonzero(np.any(worse, axis=0))[:1].tolist(),
         "nothing-passes": np.flatnonzero(np.all(hollow, axis=0))[:1].tolist(),
-        "within-margin": _cheap_enough(grids[0], np.all(within, axis=0), terms) if within else [],
+        "within-margin": _cheap_enough(grids, np.all(within, axis=0), terms) if within else [],
     }
     stops = [Stopped(why, found[0] + 1) for why, found in places.items() if found]
     return min(stops, key=lambda stop: stop.units, default=None)
@@ -57,10 +58,31 @@ def unit_drops(grid: Grid, view: View) -> Floats:
     return grid.by_unit(np.where(grid.asked, baseline - candidate, np.nan))
 
 
-def cost_of(grid: Grid, terms: Terms, units: int | None = None) -> Interval | None:
-    paired = ~np.isnan(grid.baseline.cost + grid.candidate.cost)
-    costs = (grid.by_unit(np.where(paired, side.cost, np.nan))[:units] for side in grid.sides)
-    return cost_ratio(next(costs), next(costs), terms.alpha)
+def cost_of(grids: Sequence[Grid], terms: Terms, units: int | None = None) -> Interval | None:
+    baseline = _under_any([grid.baseline.cost for grid in grids])
+    candidate = _under_any([grid.candidate.cost for grid in grids])
+    unpaired = np.isnan(baseline + candidate)
+    baseline, candidate = (
+        grids[0].by_unit(np.where(unpaired, np.nan, costs))[:units]
+        for costs in (baseline, candidate)
+    )
+    return cost_ratio(baseline, candidate, terms.alpha)
+
+
+def latency_of(grids: Sequence[Grid], terms: Terms) -> Interval | None:
+    log_ratios = [
+        grid.candidate.log_latency - grid.baseline.log_latency
+        for grid in grids
+        if grid.baseline.log_latency is not None and grid.candidate.log_latency is not None
+    ]
+    if not log_ratios:
+        return None
+    return geometric_ratio(known(grids[0].by_unit(_under_any(log_ratios))), terms.alpha)
+
+
+def _under_any(metrics: Sequence[Floats]) -> Floats:
+    """Each question's figure under the first metric that has one: a metric may cover only a few."""
+    return reduce(lambda found, more: np.where(np.isnan(found), more, found), metrics)
 
 
 def _few(grid: Grid, *states: State) -> Flags:
@@ -80,12 +102,12 @@ def _nothing_passes(grid: Grid, terms: Terms) -> Flags:
     return np.asarray(expected - np.nancumsum(best) > _Z * np.sqrt(expected * (1 - terms.floor)))
 
 
-def _cheap_enough(grid: Grid, within: Flags, terms: Terms) -> list[int]:
+def _cheap_enough(grids: Sequence[Grid], within: Flags, terms: Terms) -> list[int]:
     """The first of these places at which the cost is shown to be within its limit, if any."""
     due = 0.0
     for place in np.flatnonzero(within).tolist():
         if place >= due:
-            ratio = cost_of(grid, terms, place + 1)
+            ratio = cost_of(grids, terms, place + 1)
             if ratio is None or ratio.high <= terms.highest_cost_ratio:
                 return [place]
             due = 1.05 * place  # Each check reads every cost so far, so they thin out.

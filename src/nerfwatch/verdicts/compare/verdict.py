@@ -1,20 +1,17 @@
 """Is the candidate worse than the baseline? A pure function of their samples."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import polars as pl
 
 from nerfwatch.interchange import tidy
-from nerfwatch.verdicts.compare.decision import decide
-from nerfwatch.verdicts.compare.describe import Analysis, describe
-from nerfwatch.verdicts.compare.families import partitions
-from nerfwatch.verdicts.compare.pairs import paired
+from nerfwatch.verdicts.compare.analysis import analyse
+from nerfwatch.verdicts.compare.describe import describe
 from nerfwatch.verdicts.compare.result import Comparison
-from nerfwatch.verdicts.compare.terms import Terms, too_many_failed
+from nerfwatch.verdicts.compare.terms import Terms
 
 # Raise it with any change that can alter a stored verdict or its figures.
-RULE_VERSION = 2
+RULE_VERSION = 3
 
 
 def compare(
@@ -58,16 +55,3 @@ def compare(
         pass_early=max_drop is not None,
     )
     return describe(analyse(tidy(samples, scale=scale), baseline, candidate, terms))
-
-
-def analyse(
-    samples: pl.DataFrame, baseline: str, candidate: str, terms: Terms, live: bool = False
-) -> Analysis:
-    """The decision, without the figures that only a reader needs."""
-    pair = paired(samples, baseline, candidate, terms.metrics, live)
-    grids = [metric.grid for metric in pair.metrics]
-    if partitions(grids[0]):
-        terms = replace(terms, pass_early=False)
-    copies = pair.metrics[0].rows["is_copy"]
-    decision = decide(grids, terms, cached=too_many_failed(int(copies.sum()), len(copies)))
-    return Analysis(baseline, candidate, terms, pair, decision)

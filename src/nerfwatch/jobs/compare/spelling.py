@@ -1,0 +1,43 @@
+"""Catching a mistyped `--metric` where only a graded reply shows which metrics there are."""
+
+import re
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+from nerfwatch.grading import GIVEN_GRADERS, REPORTED, is_own, sources_of
+from nerfwatch.questions import Question
+from nerfwatch.records import ONLY_METRIC, Outcome, Sample
+from nerfwatch.sampling.checking import graders_of
+from nerfwatch.verdicts.compare import unknown_metric
+
+
+class MetricSpelling:
+    """Refuses a metric that the first graded reply lacks, unless other questions may have it."""
+
+    def __init__(self, questions: Sequence[Question], wanted: Sequence[str]) -> None:
+        self._questions, self._unchecked = questions, wanted
+
+    def check(self, sample: Sample) -> None:
+        if not self._unchecked or sample.outcome is not Outcome.OK:
+            return
+        given = sorted(score.metric or ONLY_METRIC for score in sample.scores) or [ONLY_METRIC]
+        wanted, self._unchecked = self._unchecked, ()
+        for name in wanted:
+            if name not in given and self._is_mistyped(name, given):
+                raise unknown_metric(name, given)
+
+    def _is_mistyped(self, name: str, given: Sequence[str]) -> bool:
+        """A metric that only some questions have is named in them, or in the grader's file.
+
+        With no file to read, only a near miss of a `given` name is surely a slip.
+        """
+        own = {each for each in graders_of(self._questions) if is_own(each) or each == REPORTED}
+        unreadable = own & {REPORTED, *GIVEN_GRADERS}
+        texts = [repr((each.variables, each.family, each.checks)) for each in self._questions]
+        if any(question.checks for question in self._questions):
+            texts.append("pass score")
+        for grader in own - unreadable:
+            texts += [file.read_text("utf-8", "replace") for file in sources_of(grader)]
+        if not own or re.search(rf"(?<!\w){re.escape(name)}(?!\w)", "\n".join(texts)):
+            return False
+        return not unreadable or bool(get_close_matches(name, given, cutoff=0.75))
