@@ -58,9 +58,12 @@ def run_comparison(baseline: Model, *candidates: Model, **options: Any) -> LiveC
     with ExitStack() as stack:
         passed = _Passed(stack, interrupted)
         names = [passed.model(model) for model in (baseline, *candidates)]
-        options |= {"judge": passed.model(options["judge"])} if options.get("judge") else {}
-        options |= {"grader": passed.grader(options["grader"])} if options.get("grader") else {}
-        if isinstance(rows := options.get("questions"), list) and all(map(_is_row, rows)):
+        if judge := options.get("judge"):
+            options["judge"] = passed.model(judge)
+        if grader := options.get("grader"):
+            options["grader"] = passed.grader(grader)
+        rows = options.get("questions")
+        if isinstance(rows, list) and all(isinstance(row, Mapping) for row in rows):
             options["questions"] = passed.questions(rows)
         given = {name: _as_typed(name, v) for name, v in options.items() if v is not None}
         files = {form: given.pop(form, None) for form in ("markdown", "junit")}
@@ -69,7 +72,7 @@ def run_comparison(baseline: Model, *candidates: Model, **options: Any) -> LiveC
         except Exception as error:
             cause = error.cause if isinstance(error, NerfwatchError) else None
             raise NerfwatchError(printable(scrubber()(explained(error))), cause) from None
-    write_beside_verdict(compared, **files)
+    write_beside_verdict(compared, details, **files)
     return LiveComparison(
         **vars(compared.worst),
         comparisons=compared.results,
@@ -110,10 +113,6 @@ class _Passed:
         name = next(name for name in choices if names.setdefault(name, given) is given)
         self._stack.callback(names.pop, name)
         return name
-
-
-def _is_row(row: object) -> bool:
-    return isinstance(row, Mapping)
 
 
 def _on_its_own_thread(

@@ -1,10 +1,12 @@
 import re
+import textwrap
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
+from compare.suites import calls_to
 from harness import BAD, GOOD, OTHER, TERMS
 from mock_server import right, wrong
 
@@ -72,7 +74,7 @@ def test_a_clear_slowdown_is_always_mentioned(cli):
     timed(2).write_csv("slow.csv")
     result = cli("compare old new --from slow.csv")
     assert (result.code, "new is slower: it takes 2.0 times as long." in result.out) == (0, True)
-    assert "median time  95th percentile" in result.out
+    assert "median  p95" in result.out
     gated = cli("compare old new --from slow.csv --max-latency-increase 20")
     assert (gated.code, gated.out[:29]) == (1, "Latency regression: new takes")
     assert "slower" not in cli("compare new old --from slow.csv").out
@@ -89,7 +91,24 @@ def test_the_verdict_is_twelve_plain_lines_at_most(cli, candidates):
     Path("all.csv").write_text(
         "item,arm,correct,family,latency,simulated\n" + "".join(rows), "utf-8"
     )
-    out = cli(f"compare old {candidates} --from all.csv").out
-    assert len(out.splitlines()) <= 12
-    assert not JARGON.search(out)
-    assert "Simulated" in out
+    out = cli(f"compare old {candidates} --from all.csv --markdown summary.md").out
+    assert sum(len(textwrap.wrap(line, 80)) or 1 for line in out.splitlines()) <= 12
+    for text in (out, Path("summary.md").read_text("utf-8")):
+        assert not JARGON.search(text)
+        assert "Simulated" in text
+
+
+def test_a_verdict_with_much_to_say_fits_twelve_lines_of_eighty_columns(cli, server):
+    cli(f"baseline {GOOD} {TERMS} --stored kept.jsonl")
+    cli(f"compare {GOOD} {BAD} {TERMS} --max-rounds 1")
+    cli("withdraw last --reason 'A pilot, with the wrong prompt.'")
+    out = cli(f"compare {GOOD} {CHEAP} {BAD} {TERMS} --stored kept.jsonl --max-drop 50").out
+    assert sum(len(textwrap.wrap(line, 80)) or 1 for line in out.splitlines()) <= 12
+    assert all(words in out for words in ("stored baseline", "A pilot", f"Regression: {BAD}"))
+
+
+def test_result_files_are_read_once_and_each_candidate_is_analysed_once(cli):
+    pl.concat([timed(1), timed(1).with_columns(arm=pl.col("arm") + "er")]).write_csv("all.csv")
+    with calls_to("read_sources", "analyse") as calls:
+        assert cli("compare old new newer older --from all.csv --markdown summary.md").code == 0
+    assert calls == {"read_sources": 1, "analyse": 3}

@@ -8,7 +8,7 @@ import typer
 
 from nerfwatch.cli import options as o
 from nerfwatch.cli.options import option
-from nerfwatch.cli.output import show, show_json, show_table
+from nerfwatch.cli.output import show, show_json, show_prose, show_table
 from nerfwatch.cli.verdicts import show_compared
 from nerfwatch.errors import NerfwatchError
 
@@ -16,13 +16,16 @@ if TYPE_CHECKING:
     from nerfwatch.sampling import Estimate
 
 app = typer.Typer()
-Prompt = Annotated[Path | None, option("Its prompt template, with {{question}}.", "FILE")]
-System = Annotated[Path | None, option("Its system prompt.", "FILE")]
-Sources = Annotated[list[str] | None, option("Its program's source files. Repeatable.", "GLOB")]
+Prompt = Annotated[Path | None, option("That side's prompt template, with {{question}}.", "FILE")]
+System = Annotated[Path | None, option("That side's system prompt.", "FILE")]
+Sources = Annotated[
+    list[str] | None, option("The source files of that side's program. Repeatable.", "GLOB")
+]
 Names = Annotated[
     list[str],
     typer.Argument(
-        metavar="BASELINE CANDIDATE...", help="Models, programs, or arms of a study or files."
+        metavar="BASELINE CANDIDATE...",
+        help="Models, programs, or names from nerfwatch.toml or from result files.",
     ),
 ]
 
@@ -35,22 +38,44 @@ class Terms:
     judge: o.Judge = None
     max_spend: o.MaxSpend = None
     price: o.Prices = None
-    rule: Annotated[str | None, option("sequential (the default) or fixed.", "RULE")] = None
-    max_drop: Annotated[float | None, option("A pass rules it out. Default 10.", "POINTS")] = None
-    max_rounds: Annotated[int | None, option("While undecided. Default 12.", "N")] = None
-    metric: Annotated[list[str] | None, option("One that decides. Repeatable.", "NAME")] = None
-    scale: Annotated[str | None, option("The range of scores, with --from.", "LOW,HIGH")] = None
-    max_cost_increase: Annotated[float | None, option("The rise that fails.", "PERCENT")] = None
-    max_latency_increase: Annotated[float | None, option("The same, if given.", "PERCENT")] = None
-    repeats: Annotated[int | None, option("Samples a question in each round.", "N")] = None
-    stored: Annotated[Path | None, option("The stored baseline.", "FILE")] = None
+    rule: Annotated[
+        str | None,
+        option("sequential (the default) may stop early or ask again; fixed asks once.", "RULE"),
+    ] = None
+    max_drop: Annotated[
+        float | None, option("The drop in score that a pass must rule out. Default 10.", "POINTS")
+    ] = None
+    max_rounds: Annotated[
+        int | None, option("How often to ask each question while undecided. Default 12.", "N")
+    ] = None
+    metric: Annotated[
+        list[str] | None, option("Judge by this metric, not by all. Repeatable.", "NAME")
+    ] = None
+    scale: Annotated[str | None, option("The range of the scores in --from files.", "LOW,HIGH")] = (
+        None
+    )
+    max_cost_increase: Annotated[
+        float | None, option("Fail a candidate that costs this much more. Default 25.", "PERCENT")
+    ] = None
+    max_latency_increase: Annotated[
+        float | None, option("Fail a candidate that is this much slower.", "PERCENT")
+    ] = None
+    repeats: Annotated[
+        int | None, option("How often to ask each question in a round. Default 1.", "N")
+    ] = None
+    stored: Annotated[Path | None, option("The file that holds a stored baseline.", "FILE")] = None
 
 
 @dataclass(frozen=True)
 class Arms:
-    baseline_ref: Annotated[str | None, option("The baseline is as in this commit.", "REF")] = None
+    baseline_ref: Annotated[
+        str | None, option("Take the baseline from this git commit.", "REF")
+    ] = None
     baseline_gate: Annotated[
-        bool, option("So are the questions, graders and limits.", name="--baseline-gate")
+        bool,
+        option(
+            "Take the questions, graders and limits from that commit too.", name="--baseline-gate"
+        ),
     ] = False
     untrusted: Annotated[bool, typer.Option("--untrusted", hidden=True)] = False  # A fork's code.
     baseline_prompt: Prompt = None
@@ -71,17 +96,25 @@ class Arms:
 
 @dataclass(frozen=True)
 class Calls:
-    concurrency: Annotated[int | None, option("Calls in flight. Default 8.", "N")] = None
-    timeout: Annotated[float | None, option("For one call. Default 600.", "SECONDS")] = None
-    max_cost: Annotated[float | None, option("A dearer sample fails.", "USD")] = None
-    max_latency: Annotated[float | None, option("A slower sample fails.", "SECONDS")] = None
-    seed: Annotated[int | None, option("For the order of the questions.", "N")] = None
+    concurrency: Annotated[
+        int | None, option("How many calls to make at once. Default 8.", "N")
+    ] = None
+    timeout: Annotated[
+        float | None, option("The time limit for one call. Default 600.", "SECONDS")
+    ] = None
+    max_cost: Annotated[float | None, option("Count a reply that costs more as a fail.", "USD")] = (
+        None
+    )
+    max_latency: Annotated[
+        float | None, option("Count a reply that takes longer as a fail.", "SECONDS")
+    ] = None
+    seed: Annotated[int | None, option("The seed for the order of the questions.", "N")] = None
     from_: o.From = None
 
 
 @dataclass(frozen=True)
 class Output:
-    markdown: Annotated[Path | None, option("Also write a summary here.", "FILE")] = None
+    markdown: Annotated[Path | None, option("Also write a Markdown summary here.", "FILE")] = None
     junit: Annotated[Path | None, option("Also write JUnit XML here.", "FILE")] = None
     details: o.Details = False
     as_json: o.AsJson = False
@@ -101,7 +134,7 @@ def compare(names: Names, terms: Terms, arms: Arms, calls: Calls, output: Output
 @app.command()
 @o.grouped
 def estimate(names: Names, terms: Terms, arms: Arms, calls: Calls, output: Output) -> None:
-    """Say what that comparison would cost. Calls no model."""
+    """Say what a comparison would cost. Calls no model."""
     from nerfwatch.jobs.compare import (
         at_ref,
         estimate_comparison,
@@ -131,7 +164,10 @@ def baseline(names: Names, terms: Terms, arms: Arms, calls: Calls, output: Outpu
     if output.as_json:
         show_json({"stored": str(terms.stored), "spend": run.spend})
     else:
-        show(f"Stored in {terms.stored} for {money(run.spend)}. Commit it for compare --stored.")
+        show(
+            f"The baseline is stored in {terms.stored}, and cost {money(run.spend)}.",
+            f"Commit that file, and compare with: --stored {terms.stored}",
+        )
 
 
 def _show_estimate(likely: "Estimate", further: "Estimate", rounds: int, as_json: bool) -> None:
@@ -163,13 +199,13 @@ def _show_estimate(likely: "Estimate", further: "Estimate", rounds: int, as_json
         ]
         for arm in likely.arms
     ]
-    show_table(["model", "calls", "output tokens", "expected", "ceiling"], rows)
-    show(
-        f"The first pass should cost {likely.likely()}, and at most "
-        f"{words(likely.ceiling)} without retries. --max-spend {enough:.2f} leaves room."
+    show_table(["model", "calls", "output tokens", "expected", "at most"], rows)
+    show_prose(
+        f"The first round should cost {likely.likely()}. Without retries, it can cost at most "
+        f"{words(likely.ceiling)}. A spend cap of --max-spend {enough:.2f} is enough for it."
     )
     if rounds > 1:
-        show(
-            f"If that does not decide, further rounds are asked while the cap allows. All {rounds} "
-            f"would come to {calls:,} calls and about {words(expected)}."
+        show_prose(
+            f"If that does not decide, more rounds follow while the cap allows. All {rounds} "
+            f"would take {calls:,} calls and cost about {words(expected)}."
         )

@@ -20,18 +20,24 @@ def option(help: str, metavar: str | None = None, name: str | None = None) -> An
 AsJson = Annotated[bool, option("Print one JSON document.", name="--json")]
 Details = Annotated[bool, option("Show everything, with the method.", name="--details")]
 From = Annotated[
-    list[Path] | None, option("Analyse a result file; call no model. Repeatable.", "FILE", "--from")
+    list[Path] | None,
+    option("Read results from a file, and call no model. Repeatable.", "FILE", "--from"),
 ]
-Questions = Annotated[Path | None, option("CSV, TSV, JSON, JSON Lines, YAML or XLSX.", "FILE")]
-Columns = Annotated[str | None, option("Which column is what: prompt=NAME,target=NAME.", "MAP")]
+Questions = Annotated[
+    Path | None, option("The questions, as CSV, TSV, JSON, JSON Lines, YAML or XLSX.", "FILE")
+]
+Columns = Annotated[str | None, option("Name the columns: prompt=NAME,target=NAME.", "MAP")]
 Grader = Annotated[
     str | None,
     option(
-        "Such as exact, number, json, rubric, pairwise, tool-call or python/FILE.py:FUNCTION.",
+        "How to grade replies: exact, number, json, rubric, pairwise, tool-call, "
+        "python/FILE.py:FUNCTION and others.",
         "NAME",
     ),
 ]
-Judge = Annotated[str | None, option("The model that grades rubrics, or prefers a reply.", "MODEL")]
+Judge = Annotated[
+    str | None, option("The model that grades rubrics or picks the better reply.", "MODEL")
+]
 MaxSpend = Annotated[float | None, option("The hard cap on spend.", "USD")]
 Prices = Annotated[
     list[str] | None,
@@ -46,7 +52,7 @@ MaxTokens = Annotated[int | None, option("The limit on output tokens. Default 16
 Temperature = Annotated[float | None, option("The sampling temperature.", "T")]
 Effort = Annotated[str | None, option("The reasoning effort, such as low or high.", "LEVEL")]
 BaseUrl = Annotated[str | None, option("The provider's endpoint.", "URL")]
-Reason = Annotated[str, option("Why. It goes on record.", "TEXT")]
+Reason = Annotated[str, option("The reason, which goes on record.", "TEXT")]
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:

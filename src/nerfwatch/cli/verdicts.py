@@ -27,5 +27,5 @@ def show_compared(
                 show_prose(part, tone=tone)
             else:
                 show_table(part.header, part.rows)
-    write_beside_verdict(compared, markdown=markdown, junit=junit)
+    write_beside_verdict(compared, details, markdown=markdown, junit=junit)
     return exit_status(tone_of(compared.worst.verdict))

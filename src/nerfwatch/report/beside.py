@@ -15,4 +15,5 @@ def write_beside(path: str | Path, rendered: Callable[[], str]) -> None:
         Path(path).write_bytes(rendered().encode())
     except Exception as error:
         why = getattr(error, "strerror", None) or error
-        print(printable(f"{path} was not written: {why}. The verdict stands."), file=sys.stderr)
+        message = f"{path} was not written: {why}. That does not change the verdict."
+        print(printable(message), file=sys.stderr)

@@ -28,6 +28,20 @@ def markdown(page: Page, charts_in: str | None = None) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
+def short_markdown(page: Page) -> str:
+    """The sentence and the plain sections. Those of `method` are folded until a reader asks."""
+    blocks, folded = [f"## nerfwatch: {escaped(page.badge)}", escaped(page.sentence)], []
+    for section in page.sections:
+        if section.method:
+            folded += _section(section, None)
+        else:
+            blocks += [*map(_table, section.tables), *map(escaped, section.sentences)]
+    blocks.append(f"{escaped(page.subject)} · {escaped(page.scope)}")
+    if folded:
+        blocks += ["<details><summary>Details</summary>", *folded, "</details>"]
+    return "\n\n".join(blocks) + "\n"
+
+
 def escaped(text: str) -> str:
     """`text` on one line, with nothing that would be read as markup, a link or a mention."""
     plain = _MARKUP.sub(r"\\\g<0>", html.escape(one_line(text), quote=False))

@@ -2,8 +2,17 @@
 
 import math
 
-from nerfwatch.report.compare.doubts import doubt, fall
-from nerfwatch.report.compare.text import FAILURES, arm_names, unruled
+from nerfwatch.report.compare.doubts import doubt
+from nerfwatch.report.compare.text import (
+    FAILURES,
+    arm_names,
+    cause,
+    fallen_families,
+    falls,
+    not_asked_again,
+    under_metric,
+    unruled,
+)
 from nerfwatch.report.public import question_label
 from nerfwatch.stats.interval import Interval
 from nerfwatch.text import count, listed
@@ -11,24 +20,24 @@ from nerfwatch.verdicts.compare import Comparison, Part
 
 _NAMED = 3
 _MEASURED = ("too-few-questions", "family-undecided", "latency-undecided")
+_ABOUT_FAILURES = ("failed-calls", "judge-unreadable", "nothing-passes")
 
 
 def answer(result: Comparison) -> str:
     baseline, candidate = arm_names(result)
-    under = f" under {result.metric}" if result.metric else ""
+    under = under_metric(result)
     match result.verdict:
         case "regression":
-            falls = listed(list(map(fall, fallen_families(result))), _NAMED)
-            return f"Regression{under}: {falls and f'{falls}. Overall, '}{_scores(result)}."
+            return f"Regression{under}: {falls(result)}{_scores(result)}."
         case "improvement":
             return f"Improvement{under}: {_scores(result)}.{unruled(result)}"
-        case "not-detected" if result.rare_metrics:
-            return f"No detectable regression{under}: {_scores(result)}.{unruled(result)}"
-        case "not-detected" if result.metrics[1:]:
-            metrics = f"{len(result.metrics)} metrics. Under the worst, {result.metric}"
-            return f"No detectable regression under any of {metrics}, {_scores(result)}."
+        case "not-detected" if len(ruled := _ruled_metrics(result)) > 1:
+            return (
+                f"No detectable regression under any of {len(ruled)} metrics. Under the worst, "
+                f"{result.metric}, {_scores(result)}.{unruled(result)}"
+            )
         case "not-detected":
-            return f"No detectable regression: {_scores(result)}."
+            return f"No detectable regression{under}: {_scores(result)}.{unruled(result)}"
         case "cost-regression" if result.cost_ratio:
             return (
                 f"Cost regression: {candidate} costs {_rise(result.cost_ratio.estimate)} more than "
@@ -48,52 +57,52 @@ def among_several(result: Comparison) -> str:
         return f"{result.candidate} is undecided: {doubt(result)}."
     if result.verdict != "regression":
         return answer(result)
+    return f"Regression: {result.candidate} is worse than {result.baseline}{where_worse(result)}."
+
+
+def where_worse(result: Comparison) -> str:
+    """The families that fell, and the metric."""
     fallen = listed([part.name for part in fallen_families(result)], _NAMED)
-    where = f"{fallen and f' on {fallen}'}{f' under {result.metric}' if result.metric else ''}"
-    return f"Regression: {result.candidate} is worse than {result.baseline}{where}."
+    return (f" on {fallen}" if fallen else "") + under_metric(result)
 
 
 def limit(result: Comparison) -> str:
     """How far the truth may be from the answer. Calls that failed are no part of an interval."""
     if rose := what_rose(result):
-        _, ratio = rose
-        return f"The true rise is likely {_rise(ratio.low)} to {_rise(ratio.high)}."
-    if fallen := fallen_families(result) if result.verdict == "regression" else []:
+        low, high = _rise(rose[1].low), _rise(rose[1].high)
+        return f"The true rise is likely {low} to {high}." if low != high else ""
+    if result.verdict == "regression" and (fallen := fallen_families(result)):
         return f"In {fallen[0].name}, the true change is likely {change_range(fallen[0].drop)}."
     these = count(result.questions, "question")
     scope = f"On these {these}" if result.claim == "suite" else f"Going by {these}"
     if result.verdict == "not-detected":
-        return f"{scope}, any drop is at most {math.ceil(10 * result.drop.high) / 10:zg} points."
-    if result.verdict == "inconclusive" and not (
-        result.questions and result.why_inconclusive in _MEASURED
-    ):
-        return ""
-    return f"{scope}, the true change is likely {change_range(result.drop)}."
+        # The metric that fell furthest need not be the least certain.
+        most = max(0, *(part.drop.high for part in _ruled_metrics(result)))
+        return f"{scope}, any drop is at most {math.ceil(10 * most) / 10:g} points."
+    is_measured = result.questions and result.why_inconclusive in (None, *_MEASURED)
+    return f"{scope}, the true change is likely {change_range(result.drop)}." if is_measured else ""
 
 
-def next_step(result: Comparison, has_report: bool) -> str:
+def next_step(result: Comparison) -> str:
     """An inconclusive answer has its own, and a pass needs none."""
     if result.verdict in ("cost-regression", "latency-regression"):
         option = f"--max-{result.verdict.removesuffix('-regression')}-increase"
         return f"If that is worth it, raise {option}."
     if result.verdict != "regression":
         return ""
-    words = []
-    if result.drop_made_of in FAILURES:
-        what, advice = FAILURES[result.drop_made_of]
-        words.append(f"Most of the drop is replies that {what}. {advice}")
-    elif result.drop_made_of:
-        words.append("Most of the drop is lost questions, whose calls gave no reply.")
+    words = [cause(result)]
     if items := result.broken or result.worse_ids:
         names = listed([question_label(item, False) for item in items], _NAMED)
         fate = "broke" if result.broken else "got worse"
-        words.append(f"{count(len(items), 'question')} {fate}: {names}.")
-    return " ".join([*words, "See them: nerfwatch report --private"] if has_report else words)
+        # Only some of the lost questions are asked again.
+        at_least = "At least " if result.broken and not_asked_again(result) else ""
+        words.append(f"{at_least}{count(len(items), 'question')} {fate}: {names}.")
+    return " ".join(filter(None, words))
 
 
 def failures(result: Comparison) -> str:
     """What became of the calls that gave no usable reply, unless the answer says so itself."""
-    if result.why_inconclusive in ("failed-calls", "judge-unreadable") or result.drop_made_of:
+    if result.why_inconclusive in _ABOUT_FAILURES or result.drop_made_of:
         return ""
     arms, counts = (result.baseline_arm, result.candidate_arm), {}
     for outcome, (what, _) in FAILURES.items():
@@ -113,8 +122,8 @@ def what_rose(result: Comparison) -> tuple[str, Interval] | None:
     return None
 
 
-def fallen_families(result: Comparison) -> list[Part]:
-    return [part for part in result.families if part.verdict == "regression"]
+def _ruled_metrics(result: Comparison) -> list[Part]:
+    return [part for part in result.metrics if part.name not in result.rare_metrics]
 
 
 def _scores(result: Comparison) -> str:
@@ -135,7 +144,7 @@ def change_range(drop: Interval) -> str:
         return f"a drop of {drop.low:z.1f} to {drop.high:z.1f} points"
     if drop.high <= 0:
         return f"a gain of {-drop.high:z.1f} to {-drop.low:z.1f} points"
-    return f"between a drop of {drop.high:.1f} points and a gain of {-drop.low:.1f}"
+    return f"between a drop of {drop.high:.1f} and a gain of {-drop.low:.1f} points"
 
 
 def _rise(ratio: float) -> str:

@@ -1,9 +1,15 @@
 """A comparison for someone with no statistics: what happened, how big, how sure, what to do."""
 
 from nerfwatch.jobs.compare import Compared
-from nerfwatch.report.compare.answer import fallen_families, limit, next_step, what_rose
+from nerfwatch.report.compare.answer import limit, next_step, what_rose, where_worse
 from nerfwatch.report.compare.doubts import doubt, fall
-from nerfwatch.report.compare.text import arm_names, slowdown, unruled
+from nerfwatch.report.compare.text import (
+    arm_names,
+    fallen_families,
+    slowdown,
+    under_metric,
+    unruled,
+)
 from nerfwatch.report.page import Figure
 from nerfwatch.report.wording import tone_of
 from nerfwatch.text import count, listed
@@ -14,16 +20,14 @@ _FAMILIES_NAMED = 3
 
 def headline(result: Comparison) -> str:
     baseline, candidate = arm_names(result)
-    fallen = [part.name for part in fallen_families(result)]
-    where = f" on {listed(fallen, _FAMILIES_NAMED)}" if fallen else ""
-    under = f", as scored by {result.metric}" if result.metric else ""
+    under = under_metric(result)
     return {
-        "regression": f"Regression: {candidate} is worse than {baseline}{where}{under}.",
+        "regression": f"Regression: {candidate} is worse than {baseline}{where_worse(result)}.",
         "improvement": f"Improvement: {candidate} is better than {baseline}{under}.",
         "cost-regression": f"Cost regression: {candidate} costs more than {baseline}.",
         "latency-regression": f"Latency regression: {candidate} is slower than {baseline}.",
         "not-detected": f"No detectable regression from {baseline} to {candidate}.",
-        "inconclusive": f"Inconclusive: this cannot tell if {candidate} is worse than {baseline}.",
+        "inconclusive": f"Inconclusive: {candidate} may or may not be worse than {baseline}.",
     }[result.verdict]
 
 
@@ -67,6 +71,6 @@ def _what_to_do(result: Comparison, private: bool) -> Figure:
     if tone_of(result.verdict) == "fine":
         detail = slowdown(result) or "Nothing here speaks against the change."
         return Figure("What to do", "Go ahead", detail)
-    detail = next_step(result, has_report=not private)
-    below = " Read them below." if private and result.verdict == "regression" else ""
-    return Figure("What to do", "Hold the change", detail + below)
+    where = "Read them below." if private else "See the replies: nerfwatch report --private"
+    detail = next_step(result) + (f" {where}" if result.verdict == "regression" else "")
+    return Figure("What to do", "Hold the change", detail.strip())

@@ -5,12 +5,12 @@ from nerfwatch.text import count
 from nerfwatch.verdicts.compare import Comparison, JudgeSummary, Part
 
 _CAUSES = {
-    "unparsable": "Most replies could not be parsed, so the grader may not suit them",
+    "unparsable": "Most replies could not be parsed, so check the grader",
     "cut-off": "Most replies were cut off, so raise --max-tokens",
-    "refused": "Most replies were refused or filtered",
-    "over-limit": "Most replies broke --max-cost or --max-latency",
+    "refused": "Most replies were refused or filtered, so check the questions",
+    "over-limit": "Most replies broke --max-cost or --max-latency, so raise that limit",
 }
-_OTHER_CAUSE = "The grader or the answers may be wrong, or the questions may lack their passage"
+_OTHER_CAUSE = "Check the grader, the expected answers and any passage that the questions need"
 
 
 def doubt(result: Comparison) -> str:
@@ -19,7 +19,7 @@ def doubt(result: Comparison) -> str:
         case "capped":
             return "the spend cap ended the run. Raise --max-spend to finish it"
         case "unfinished":
-            return f"the run ended before all {result.planned} questions were asked"
+            return f"the run ended before all {result.planned:,} questions were asked"
         case "failed-calls":
             return _failed_calls(result)
         case "nothing-passes":
@@ -27,12 +27,14 @@ def doubt(result: Comparison) -> str:
         case "baseline-fell":
             return (
                 f"the baseline itself fell, from {result.stored_pass_rate:.0f}% when it was stored "
-                f"to {result.baseline_arm.pass_rate.estimate:.0f}% now. Its provider or something "
-                "that it depends on may have changed. Mend that, or record it again with "
-                "nerfwatch baseline"
+                f"to {result.baseline_arm.pass_rate.estimate:.0f}% now. If that is expected, "
+                "record it again with nerfwatch baseline"
             )
         case "unconfirmed":
-            return "the stored baseline leaves a doubt that fresh samples of it have not settled"
+            return (
+                "the stored baseline cannot settle this alone, and the baseline model has not "
+                "been asked again in full. Compare without --stored"
+            )
         case "cached-replies":
             return (
                 "replies came from a cache, so asking again shows nothing new. Turn off the "
@@ -44,7 +46,7 @@ def doubt(result: Comparison) -> str:
             return _judge(result)
         case "family-undecided":
             part = next(each for each in result.families if each.verdict == "inconclusive")
-            return f"{fall(part)}, which may be a collapse or chance. {_more(result)}"
+            return f"{fall(part)}, which may be real or chance. {_more(result)}"
     if not result.questions:
         advice = f"Check that they share question ids{_or(result)}"
         return f"no question has a score from both models. {advice}"
@@ -58,11 +60,12 @@ def doubt(result: Comparison) -> str:
             f"that metric is scored on only {count(result.questions, 'question')}, too few to "
             "decide. Add more of them, or leave it out by naming the others with --metric"
         )
-    rounds = f", asked in {result.rounds} rounds," if result.rounds > 1 else ""
-    return (
-        f"{count(result.questions, 'question')}{rounds} cannot tell a drop of "
-        f"{result.max_drop:g} points from none. {_more(result)}"
-    )
+    asked = count(result.questions, "question")
+    if result.clusters:
+        asked += f" in {count(result.clusters, 'cluster')}"
+    if result.rounds > 1:
+        asked += f", asked {result.rounds} times,"
+    return f"{asked} cannot tell a drop of {result.max_drop:g} points from none. {_more(result)}"
 
 
 def fall(part: Part) -> str:
@@ -81,7 +84,7 @@ def _latency(result: Comparison) -> str:
 def _unreadable(judge: JudgeSummary) -> str:
     return (
         f"{judge.unreadable} of the judge's {judge.calls} rulings failed or could not be read, "
-        "which could hide a drop. Check the --judge, or choose a stronger one"
+        "which could hide a drop. Check the judge, or choose a stronger --judge"
     )
 
 
@@ -108,7 +111,7 @@ def _more(result: Comparison) -> str:
         ways.append(f"{result.repeats_needed:,} repeats of each question ({option})")
     if result.questions_needed:
         ways.append(f"{result.questions_needed:,} questions")
-    return f"To decide, it takes about {', or '.join(ways)}" if ways else "Add questions"
+    return f"Deciding would take about {', or '.join(ways)}" if ways else "Add questions"
 
 
 def _or(result: Comparison) -> str:
@@ -131,7 +134,7 @@ def _failed_calls(result: Comparison) -> str:
 def _nothing_passes(result: Comparison) -> str:
     arm = result.baseline_arm
     usual = next((each for each in _CAUSES if 2 * arm.outcomes[each] >= arm.calls), "")
-    advice = f"{_CAUSES.get(usual, _OTHER_CAUSE)}{_or(result).replace(', or', '. Mend that, or')}"
+    advice = _CAUSES.get(usual, _OTHER_CAUSE) + _or(result)
     if result.example:
         label = question_label(result.example, False)
         advice += f". Read the reply to {label} with nerfwatch report --private"

@@ -7,8 +7,10 @@ from nerfwatch.jobs.compare import Compared
 from nerfwatch.jobs.transcripts import Transcripts
 from nerfwatch.report.chart import Chart
 from nerfwatch.report.compare import brief, text
+from nerfwatch.report.compare.answer import answer
 from nerfwatch.report.compare.charts import drop_chart, power_chart
 from nerfwatch.report.compare.ranking import choice, ranking_table
+from nerfwatch.report.compare.short import in_short
 from nerfwatch.report.compare.summary import arms_of, arms_table, bill, parts_tables
 from nerfwatch.report.explorer import comparison_explorer
 from nerfwatch.report.page import Ids, Page, Section, with_content
@@ -18,6 +20,7 @@ from nerfwatch.text import count
 from nerfwatch.verdicts.compare import Comparison
 
 _FAMILIES_FIRST = 10
+_ONLY_THESE = "The comparison sees only these questions, as their grader scores them."
 
 
 def compare_page(compared: Compared, transcripts: Transcripts | None = None) -> Page:
@@ -26,6 +29,26 @@ def compare_page(compared: Compared, transcripts: Transcripts | None = None) -> 
     if transcripts:
         explorer = comparison_explorer(transcripts, compared.results, compared.worst)
         page = replace(page, explorer=explorer)
+    return published(page, arms_of(compared))
+
+
+def summary_page(compared: Compared) -> Page:
+    """The terminal's verdict, and then tables and questions in `method` sections."""
+    short, worst = in_short(compared, with_bill=False), compared.worst
+    others = [result for result in compared.results if result is not worst]
+    sections = with_content(
+        Section("", tables=[short.table]),
+        Section("", short.below),
+        Section("Where it changed", tables=parts_tables(worst, _FAMILIES_FIRST), method=True),
+        replace(_moved(worst), method=True),
+        Section("Passes, cost and latency", tables=[arms_table(worst)], method=True),
+        *(
+            Section(each.candidate, [answer(each)], ids=_moved(each).ids, method=True)
+            for each in others
+        ),
+    )
+    sentence = f"{short.answer} {short.limit}"
+    page = replace(_page(compared, private=False), sentence=sentence, sections=sections)
     return published(page, arms_of(compared))
 
 
@@ -50,7 +73,7 @@ def _page(compared: Compared, private: bool) -> Page:
         tone=tone_of(worst.verdict),
         headline=brief.headline(worst),
         sentence=text.sentence(worst),
-        limits=[*text.limits(worst), "It sees only these questions, as their grader scores them."],
+        limits=[*text.limits(worst), _ONLY_THESE],
         figures=brief.figures(compared, private),
         sections=with_content(
             _candidates(compared.results),
@@ -80,7 +103,7 @@ def _rule(result: Comparison) -> str:
 
 
 def _candidates(results: Sequence[Comparison]) -> Section:
-    if not results[1:]:
+    if len(results) == 1:
         return Section("")
     return Section("All candidates", [choice(results)], tables=[ranking_table(results)])
 

@@ -3,18 +3,26 @@
 from collections.abc import Sequence
 
 from nerfwatch.report.compare.text import arm_names
-from nerfwatch.report.page import Table
-from nerfwatch.report.wording import number, verdict_words
+from nerfwatch.report.page import Table, filled
+from nerfwatch.report.wording import number
 from nerfwatch.text import money
 from nerfwatch.verdicts.compare import ArmSummary, Comparison, ranked, recommended
 
 _ALIKE = 0.005  # Costs that differ by less are called the same.
+_IN_A_WORD = {
+    "regression": "worse",
+    "cost-regression": "too costly",
+    "latency-regression": "too slow",
+    "improvement": "better",
+    "not-detected": "no worse",
+    "inconclusive": "undecided",
+}
 
 
 def choice(results: Sequence[Comparison]) -> str:
     baseline, best = results[0].baseline, recommended(results)
     if best is None:
-        return f"Keep {baseline}: no candidate is shown to be as good, within the limits."
+        return f"Keep {baseline}: no candidate is shown to be as good and within your limits."
     if not (best.cost_ratio or best.candidate_arm.mean_cost is not None):
         return f"{best.candidate} scores best of those shown to be no worse. Its cost is unknown."
     found = f"{best.candidate} is the cheapest candidate shown to be no worse than {baseline}"
@@ -33,16 +41,16 @@ def ranking_table(results: Sequence[Comparison]) -> Table:
     fullest = max(results, key=lambda result: result.questions)
     quality = "score" if any(result.partial_credit for result in results) else "passes"
     header = ["model", "preferred" if fullest.judge else quality]
-    header += ["per 1,000 calls", "median time", "95th percentile", "verdict"]
+    header += ["per 1k calls", "median", "p95", "verdict"]
     rows = [[arm_names(fullest)[0], *_measures(fullest.baseline_arm), "baseline"]]
-    if fullest.judge and results[1:]:  # It has another share against each candidate.
-        rows[0][1] = ""
     for result in ranked(results):
-        verdict = "no worse" if result.verdict == "not-detected" else verdict_words(result.verdict)
+        verdict = _IN_A_WORD[result.verdict]
         rows.append([arm_names(result)[1], *_measures(result.candidate_arm), verdict])
-    places = range(len(header) if results[1:] else len(header) - 1)
-    kept = [place for place in places if any(row[place] for row in rows)]
-    return Table([header[place] for place in kept], [[row[p] for p in kept] for row in rows])
+    if len(results) == 1:  # The answer above the table is the verdict.
+        rows = [[*row[:-1], ""] for row in rows]
+    elif fullest.judge:  # The baseline has another share against each candidate.
+        rows[0][1] = ""
+    return filled(header, rows)[0]
 
 
 def _measures(arm: ArmSummary) -> list[str]:

@@ -58,7 +58,7 @@ def arms_of(compared: Compared) -> list[str]:
 def bill(compared: Compared) -> str:
     """A run's results carry its totals. From files, each has only its own pair's."""
     result = compared.worst
-    spend = "" if result.spend is None else f", {money(result.spend)}"
-    whose = " for the worst pair" if len(compared.results) > 1 and not compared.run else ""
-    more = f" and {result.diagnosis_calls:,} to see what broke" if result.diagnosis_calls else ""
-    return count(result.calls, "call") + more + spend + whose
+    words = count(result.calls + result.diagnosis_calls, "call")
+    if result.spend is not None:
+        words += f", {money(result.spend)}"
+    return f"{words} for the worst pair" if compared.results[1:] and not compared.run else words

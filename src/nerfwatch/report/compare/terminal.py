@@ -1,75 +1,61 @@
 """A comparison as a terminal shows it, and the files that CI takes beside it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
+from textwrap import wrap
 
 from nerfwatch.jobs.compare import Compared
 from nerfwatch.report.beside import write_beside
-from nerfwatch.report.compare.answer import among_several, answer, failures, limit, next_step
 from nerfwatch.report.compare.ranking import choice, ranking_table
+from nerfwatch.report.compare.short import Short, in_short
 from nerfwatch.report.compare.summary import arms_table, bill, parts_tables
-from nerfwatch.report.compare.text import judging, notes, sentence, slowdown
+from nerfwatch.report.compare.text import notes, sentence
 from nerfwatch.report.page import Table
 from nerfwatch.report.wording import SIMULATED, Tone, tone_of
 from nerfwatch.text import aligned, printable
-from nerfwatch.verdicts.compare import ranked, recommended
 
 Line = tuple[str | Table, Tone | None]  # With a tone if it is a verdict.
-_MOST_LINES, _FAMILIES_SHOWN = 12, 5
+_FAMILIES_SHOWN = 5
+_MOST_LINES, _COLUMNS = 12, 80
 
 
 def in_words(compared: Compared, details: bool = False) -> list[Line]:
-    return list(_in_full(compared)) if details else _in_brief(compared)
+    return list(_in_full(compared)) if details else _fitted(in_short(compared))
 
 
 def as_text(compared: Compared, details: bool = False) -> str:
-    lines = []
-    for part, _ in in_words(compared, details):
-        lines += [printable(part)] if isinstance(part, str) else aligned([part.header, *part.rows])
-    return "\n".join(lines)
+    return "\n".join(_printed(in_words(compared, details)))
 
 
-def _in_brief(compared: Compared) -> list[Line]:
-    """The answer, one table and the next step."""
-    results, worst = compared.results, compared.worst
-    best = recommended(results) if results[1:] else None
-    shown = best or worst
-    above: list[Line] = [(answer(worst), tone_of(worst.verdict)), (limit(worst), None)]
-    steps = [next_step(worst, has_report=compared.run is not None)]
-    if results[1:]:
-        above = [(choice(results), "fine" if best else tone_of(worst.verdict))]
-        above += [(limit(best), None)] if best else []
-        # The exit status is the worst candidate's, so it must not come as a surprise.
-        steps = [] if tone_of(worst.verdict) == "fine" else [among_several(worst)]
-    slow = [slowdown(each) for each in ranked(results) if each.verdict != "latency-regression"]
-    more = "nerfwatch report" if compared.run else "--details"
-    below = [
-        " ".join(filter(None, sentences))
-        for sentences in (
-            [judging(shown)],
-            [*slow, failures(shown)],
-            [SIMULATED if compared.simulated else "", *compared.notes, _on_record(compared)],
-            steps,
-            [f"{bill(compared)}. For more: {more}"],
+def _printed(parts: Iterable[Line]) -> Iterator[str]:
+    for part, _ in parts:
+        yield from (
+            [printable(part)] if isinstance(part, str) else aligned([part.header, *part.rows])
         )
-    ]
-    above, below = [line for line in above if line[0]], list(filter(None, below))
-    table = ranking_table(results)
-    room = _MOST_LINES - len(above) - len(below) - 1
-    if len(table.rows) > room:
-        left = [f"and {len(table.rows) - room + 1} more", *[""] * len(table.header[1:])]
-        table = Table(table.header, [*table.rows[: room - 1], left])
-    gap = [""] if room - len(table.rows) >= 2 else []
-    rest: list[str | Table] = [*gap, table, *gap, *below]
-    return above + [(part, None) for part in rest]
 
 
-def _on_record(compared: Compared) -> str:
-    if not compared.deviations:
-        return ""
-    *earlier, latest = compared.deviations
-    return f"On record, {latest}" + (f" (And {len(earlier):,} before it.)" if earlier else "")
+def _fitted(short: Short) -> list[Line]:
+    """The roomiest layout that fits a terminal of the usual width. No sentence is left out."""
+    for layout in _layouts(short):
+        heights = (len(wrap(line, _COLUMNS, break_on_hyphens=False)) for line in _printed(layout))
+        if sum(max(height, 1) for height in heights) <= _MOST_LINES:
+            break
+    return layout
+
+
+def _layouts(short: Short) -> Iterator[list[Line]]:
+    def layout(*below: str | Table) -> list[Line]:
+        rest = [short.limit, *below] if short.limit else below
+        return [(short.answer, short.tone), *((part, None) for part in rest)]
+
+    table, paragraph = short.table, ". ".join(line.removesuffix(".") for line in short.below)
+    yield layout("", table, "", *short.below)
+    yield layout(table, *short.below)
+    yield layout(table, paragraph)
+    for rows in range(min(len(table.rows) - 2, _MOST_LINES), 1, -1):
+        rest = [f"and {len(table.rows) - rows} more", *[""] * len(table.header[1:])]
+        yield layout(Table(table.header, [*table.rows[:rows], rest]), paragraph)
 
 
 def _in_full(compared: Compared) -> Iterator[Line]:
@@ -89,19 +75,23 @@ def _in_full(compared: Compared) -> Iterator[Line]:
         ranking = (choice(compared.results), ranking_table(compared.results), "")
         yield from ((part, None) for part in ranking)
     on_record = [f"On record, {deviation}" for deviation in compared.deviations]
-    yield from ((line, None) for line in (*compared.notes, *on_record, f"{bill(compared)}."))
+    diagnosing = compared.worst.diagnosis_calls
+    share = f" {diagnosing:,} of those calls were to see what broke." if diagnosing else ""
+    yield from ((line, None) for line in (*compared.notes, *on_record, f"{bill(compared)}.{share}"))
 
 
-def write_beside_verdict(compared: Compared, **paths: str | Path | None) -> None:
+def write_beside_verdict(compared: Compared, details: bool, **paths: str | Path | None) -> None:
     """Write the `markdown` and `junit` files."""
     for form, path in paths.items():
         if path:
-            write_beside(path, partial(_rendered, compared, form))
+            write_beside(path, partial(_rendered, compared, form, details))
 
 
-def _rendered(compared: Compared, form: str) -> str:
+def _rendered(compared: Compared, form: str, details: bool) -> str:
     from nerfwatch.report.compare.junit import junit
-    from nerfwatch.report.compare.page import compare_page
-    from nerfwatch.report.markdown import markdown
+    from nerfwatch.report.compare.page import compare_page, summary_page
+    from nerfwatch.report.markdown import markdown, short_markdown
 
-    return junit(compared) if form == "junit" else markdown(compare_page(compared))
+    if form == "junit":
+        return junit(compared)
+    return markdown(compare_page(compared)) if details else short_markdown(summary_page(compared))

@@ -7,16 +7,16 @@ from nerfwatch.report.public import question_label
 from nerfwatch.report.wording import ends
 from nerfwatch.stats.interval import Interval
 from nerfwatch.text import count, listed
-from nerfwatch.verdicts.compare import ArmSummary, Comparison
+from nerfwatch.verdicts.compare import ArmSummary, Comparison, Part
 
 _IDS_LISTED, _FAMILIES_LISTED = 10, 3
 _CLEARLY_SLOWER = 1.1
 # What the replies did, and what to do about it.
 FAILURES = {
-    "unparsable": ("could not be parsed", "That is a change of format: read the replies."),
-    "cut-off": ("were cut off at the token limit", "Raise the limit to measure the answers."),
+    "unparsable": ("could not be parsed", "Their format may have changed."),
+    "cut-off": ("were cut off at the token limit", "Raise --max-tokens to test the answers."),
     "over-limit": ("broke a limit on cost or latency", "The answers may still be right."),
-    "refused": ("were refusals", "Read the replies."),
+    "refused": ("were refusals", "A filter may have blocked them."),
 }
 
 
@@ -31,31 +31,22 @@ def sentence(result: Comparison) -> str:
 
 def notes(result: Comparison) -> list[str]:
     """What a reader needs beside the verdict, a sentence or two each."""
-    return [*what_broke(result), *limits(result), *remarks(result)]
+    return [*_what_broke(result), *limits(result), *remarks(result)]
 
 
 def limits(result: Comparison) -> list[str]:
     """What the comparison could have missed."""
-    if result.claim == "suite":
-        return [
-            "One pass did not decide, so this rests on repeats. It is about these "
-            f"{result.questions} questions, and others like them may differ."
-        ]
-    could_see = result.why_inconclusive in (None, "too-few-questions", "capped", "unfinished")
-    if result.verdict == "regression" or not (result.questions and could_see):
+    if result.claim != "suite":
         return []
-    if result.verdict == "not-detected" and result.mde > result.max_drop:
-        return [f"A drop under {result.max_drop:g} points could easily go unseen."]
-    if result.mde >= 100:
-        return ["This comparison is too small to catch any drop reliably."]
     return [
-        f"A drop under {result.mde:.1f} points could easily go unseen: that is the "
-        "smallest that this comparison catches 80% of the time."
+        "One pass did not decide, so the questions were asked again. The verdict is about these "
+        f"{result.questions} questions, and others like them may differ."
     ]
 
 
 def remarks(result: Comparison) -> list[str]:
-    return [*_noise_and_cost(result), *_calls(result), *_pairing(result), *_other_views(result)]
+    parts = (_power, _noise_and_cost, _calls, _pairing, _other_views)
+    return [remark for part in parts for remark in part(result)]
 
 
 def slowdown(result: Comparison) -> str:
@@ -73,26 +64,73 @@ def judging(result: Comparison) -> str:
     words = []
     if judge.repeats:
         words.append(
-            f"Judge's noise: between two of the baseline's own replies, it picked a winner "
-            f"{judge.repeats_split} of {judge.repeats} times."
+            f"Between two baseline replies, the judge picked a winner {judge.repeats_split} of "
+            f"{judge.repeats} times."
         )
-    leanings = {"the reply shown first": judge.first_share, "the longer": judge.longer_share}
-    if shares := [f"{v:.0f}% to {what}" for what, v in leanings.items() if v is not None]:
-        words.append(f"Of its picks, {' and '.join(shares).replace('% to', '% went to', 1)}.")
+    if judge.first_share is not None:
+        longer = (
+            "" if judge.longer_share is None else f" and {judge.longer_share:.0f}% to the longer"
+        )
+        words.append(f"Of its picks, {judge.first_share:.0f}% went to the first reply{longer}.")
     return " ".join(words)
 
 
-def what_broke(result: Comparison, private: bool = False) -> list[str]:
+def cause(result: Comparison) -> str:
+    """What most of the drop is made of, unless that is wrong answers."""
+    if result.drop_made_of in FAILURES:
+        what, advice = FAILURES[result.drop_made_of]
+        return f"Most of the drop is replies that {what}. {advice}"
+    if result.drop_made_of:
+        return "Most of the drop is lost questions, whose calls gave no reply."
+    return ""
+
+
+def fallen_families(result: Comparison) -> list[Part]:
+    return [part for part in result.families if part.verdict == "regression"]
+
+
+def falls(result: Comparison) -> str:
+    """The families that fell, as the start of a sentence that goes on to the whole suite."""
+    fallen = listed(list(map(fall, fallen_families(result))), _FAMILIES_LISTED)
+    return f"{fallen}. Overall, " if fallen else ""
+
+
+def under_metric(result: Comparison) -> str:
+    return f" under {result.metric}" if result.metric else ""
+
+
+def not_asked_again(result: Comparison) -> set[str]:
+    """Lost questions that are known neither as broken nor as flaky."""
+    return set(result.lost_ids) - {*result.broken, *result.flaky}
+
+
+def _what_broke(result: Comparison) -> list[str]:
     if result.verdict != "regression" or not (result.broken or result.flaky):
         return []
-    names = [question_label(item, private) for item in result.broken]
+    names = [question_label(item, private=False) for item in result.broken]
     broke = f"{count(len(names), 'question')} broke: {listed(names, _IDS_LISTED)}."
     words = [broke if names else "No question broke outright."]
     if result.flaky:
-        words.append(f"Only flaky: {len(result.flaky):,}.")
-    if untold := set(result.lost_ids) - {*result.broken, *result.flaky}:
-        words.append(f"Lost, but not asked again: {len(untold):,}.")
-    return [" ".join([*words, "See them with nerfwatch report --private."])]
+        words.append(f"{count(len(result.flaky), 'question')} turned out to be only flaky.")
+    if untold := not_asked_again(result):
+        words.append(f"{len(untold):,} more got worse, and were not asked again.")
+    return [" ".join([*words, "See the replies with nerfwatch report --private."])]
+
+
+def _power(result: Comparison) -> Iterator[str]:
+    could_see = result.why_inconclusive in (None, "too-few-questions", "capped", "unfinished")
+    is_one_pass = result.claim == "population"
+    if result.verdict == "regression" or not (result.questions and could_see and is_one_pass):
+        return
+    if result.verdict == "not-detected" and result.mde > result.max_drop:
+        yield f"A drop under {result.max_drop:g} points could easily go unseen."
+    elif result.mde >= 100:
+        yield "This comparison is too small to catch any drop reliably."
+    else:
+        yield (
+            f"A drop under {result.mde:.1f} points could easily go unseen: that is the "
+            "smallest that this comparison catches 80% of the time."
+        )
 
 
 def _verdict(result: Comparison) -> str:
@@ -103,12 +141,10 @@ def _verdict(result: Comparison) -> str:
         f"where {baseline} {verb} {_passes(result, result.baseline_arm)}"
     )
     evidence = f"{counts}, {_size(result)}."
-    under = f" under {result.metric}" if result.metric else ""
-    fallen = [fall(part) for part in result.families if part.verdict == "regression"]
+    under = under_metric(result)
     match result.verdict:
         case "regression":
-            parts = f"{listed(fallen, _FAMILIES_LISTED)}. Overall, " if fallen else ""
-            return f"Regression{under}: {parts}{evidence}{_cause(result)}"
+            return f"Regression{under}: {falls(result)}{evidence} {cause(result)}".rstrip()
         case "improvement":
             return f"Improvement{under}: {evidence}{unruled(result)}"
         case "cost-regression":
@@ -119,9 +155,9 @@ def _verdict(result: Comparison) -> str:
             where = " on these questions" if result.claim == "suite" else ""
             ruled = len(result.metrics) - len(result.rare_metrics)
             scope = f" under any of {ruled} metrics" if ruled > 1 else ""
+            worst = f"under {result.metric}, " if result.metric else ""
             return (
-                f"No detectable regression at n = {result.questions}{scope}: "
-                f"{under and f'{under.strip()}, '}{evidence} "
+                f"No detectable regression at n = {result.questions}{scope}: {worst}{evidence} "
                 f"A drop of {result.max_drop:g} points or more{where} is ruled out."
                 f"{unruled(result)}"
             )
@@ -129,24 +165,13 @@ def _verdict(result: Comparison) -> str:
     return f"Inconclusive{under}: {doubt(result)}.{so_far}"
 
 
-def _cause(result: Comparison) -> str:
-    if result.drop_made_of == "error":
-        return " Most of the drop is lost questions, whose calls gave no reply."
-    if result.drop_made_of:
-        what, advice = FAILURES[result.drop_made_of]
-        return f" Most of the drop is replies that {what}." + (
-            f" {advice}" if result.metric else ""
-        )
-    return ""
-
-
 def _noise_and_cost(result: Comparison) -> Iterator[str]:
     if judge := result.judge:
         yield from filter(None, [judging(result)])
         yield (
-            f"{judge.model} gave the candidate this record: won {judge.wins}, tied {judge.ties}, "
-            f"lost {judge.losses}, not judged {judge.unjudged}. The order decided "
-            f"{judge.by_order} of the {count(judge.differing, 'pair')} that differ, and it spotted "
+            f"Judged by {judge.model}, the candidate won {judge.wins}, tied {judge.ties} and lost "
+            f"{judge.losses}, with {judge.unjudged} not judged. The order decided {judge.by_order} "
+            f"of the {count(judge.differing, 'pair')} that differ. The judge rejected "
             f"{judge.decoys_spotted} of {judge.decoys} irrelevant replies."
         )
     if result.noise:
@@ -167,18 +192,15 @@ def _noise_and_cost(result: Comparison) -> Iterator[str]:
 
 
 def _calls(result: Comparison) -> Iterator[str]:
-    for name, arm in zip(
-        arm_names(result), (result.baseline_arm, result.candidate_arm), strict=True
-    ):
-        for outcome, (what, advice) in FAILURES.items():
+    arms = (result.baseline_arm, result.candidate_arm)
+    for name, arm in zip(arm_names(result), arms, strict=True):
+        for outcome, (what, _) in FAILURES.items():
             if replies := arm.outcomes[outcome]:
-                explains = arm is result.candidate_arm and outcome == result.drop_made_of
-                note = f"{replies} of {arm.calls} replies from {name} {what}, and count as fails."
-                yield f"{note} {advice}" if explains and not result.metric else note
+                yield f"{replies} of {arm.calls} replies from {name} {what}, and count as fails."
         others = {
             "gave no reply, and count as fails": arm.lost_calls,
             "failed or were rejected, and are not scored": arm.failed_calls - arm.lost_calls,
-            "were answered only on a retry, which a pass may not rest on": arm.retried_calls,
+            "were answered only on a retry, and cannot help a pass": arm.retried_calls,
             "repeated a cached reply, and count for nothing": arm.cached_calls,
         }
         for what, calls in others.items():
@@ -192,7 +214,7 @@ def _pairing(result: Comparison) -> Iterator[str]:
     if result.stopped:
         yield "The interval allows for an early stop, but the estimate tends to be extreme."
     elif result.unmatched:
-        yield f"Questions left out, for want of a scored sample in both arms: {result.unmatched}."
+        yield f"Questions left out because one model has no score for them: {result.unmatched}."
     if result.clusters:
         yield (
             f"The {result.questions} questions are in {count(result.clusters, 'cluster')}. "
@@ -206,15 +228,15 @@ def _other_views(result: Comparison) -> Iterator[str]:
             yield f"The {rule} rule {'agrees' if verdict == result.verdict else f'says {verdict}'}."
     fingerprint = result.fingerprint
     if fingerprint.differs_in:
-        signals = " and ".join(", ".join(fingerprint.differs_in).rsplit(", ", 1))
+        signals = " and ".join(fingerprint.differs_in)
         yield (
-            f"The arms do not behave as one model: they differ in {signals} "
+            f"The two do not behave as one model: they differ in {signals} "
             f"(fingerprint p = {fingerprint.p_value:.2g}). This has no part in the verdict."
         )
     elif fingerprint.signals:
         weak = "" if fingerprint.repeats else " Without a repeat, it sees only overall shifts."
         yield (
-            f"The fingerprint ({', '.join(fingerprint.signals)}) does not tell the arms apart "
+            f"The fingerprint ({', '.join(fingerprint.signals)}) does not tell the two apart "
             f"(p = {fingerprint.p_value:.2g}).{weak}"
         )
 
@@ -224,7 +246,7 @@ def unruled(result: Comparison) -> str:
     if not result.rare_metrics:
         return ""
     names = listed(result.rare_metrics, _FAMILIES_LISTED)
-    return f" Too few questions have {names} for a ruling on that alone."
+    return f" Too few questions have {names} to judge that metric alone."
 
 
 def arm_names(result: Comparison) -> tuple[str, str]:
