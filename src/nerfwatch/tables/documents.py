@@ -61,7 +61,7 @@ def _json_values(path: Path, text: str) -> Iterator[tuple[Any, int]]:
             ) from None
         except RecursionError:
             raise source.too_deep(f"{path}, line {line}") from None
-        if end - start > 2 * source.MAX_NESTING:
+        if text.count("[", start, end) + text.count("{", start, end) > source.MAX_NESTING:
             source.check_nesting(value, f"{path}, line {line}")
         yield value, line
 

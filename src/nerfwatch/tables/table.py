@@ -65,7 +65,7 @@ def as_text(value: object) -> str:
     """A value as a cell would spell it."""
     if value is None:
         return ""
-    if isinstance(value, bool | list | dict):
+    if isinstance(value, (bool, list, dict)):
         return json.dumps(value, ensure_ascii=False, default=str)
     return str(value)
 
@@ -84,4 +84,5 @@ def plain_name(name: str) -> str:
 
 def _storable(value: object) -> str:
     # JSON can spell half of a surrogate pair, which polars cannot hold.
-    return as_text(value).encode(errors="replace").decode()
+    text = value if type(value) is str else as_text(value)
+    return text if text.isascii() else text.encode(errors="replace").decode()
