@@ -170,7 +170,7 @@ def test_a_design_meets_a_budget_or_an_mde_and_lock_keeps_it(cli, server, monkey
     assert 0.085 < cli("design --weekly-dollars 0.1 --json").json["weekly_dollars"] <= 0.102
     found = cli("design --mde 6 --json").json
     assert 5.8 < found["mde"] <= 6
-    assert cli("design --mde 6").out.endswith("nerfwatch lock --mde 6.0\n")
+    assert cli("design --mde 6").out.endswith("nerfwatch lock --mde 6\n")
     cli("lock --mde 6")
     assert "Already locked" in cli("lock").out
     assert (lock()["rates"], cli("run").code) == (found["rates"], 0)

@@ -73,3 +73,4 @@ def _watch_power(n: int | None, arm: str | None, as_json: bool) -> None:
         ["change", "caught", "typical days to catch it"],
         ([each.change, f"{each.caught:.0%}", number(each.median_days, "g")] for each in catches),
     )
+    show_prose("Caught means called changed. A single odd day is reported as an incident instead.")

@@ -98,12 +98,12 @@ def init(
         f"Back up {study.ledger.private}: it holds the questions, and git ignores it.",
         *unseen(study),
     ]
-    for name, arm in study.config.arms.items():
-        if arm.effort and not effort:
-            lines.append(
-                f"Thinking is on for {name} (effort {arm.effort}), since the length of a model's "
-                "thinking is the quickest sign of a change."
-            )
+    thinking = [name for name, arm in study.config.arms.items() if arm.effort]
+    if thinking and not effort:
+        lines.append(
+            f"Thinking is turned on for {', '.join(thinking)}, since its length is the quickest "
+            "sign of a change."
+        )
     own = study.questions(keyless=True) if questions else []
     if keyless := len(own) - sum(map(has_key, own)):
         lines.append(
@@ -133,7 +133,7 @@ def design(
         show_json(found.as_json())
         return
     given = goal.given() if goal else {}
-    options = "".join(f" --{name.replace('_', '-')} {value}" for name, value in given.items())
+    options = "".join(f" --{name.replace('_', '-')} {value:.10g}" for name, value in given.items())
     show_prose(*found.sentences(), f"Next, to keep this plan: nerfwatch lock{options}")
 
 

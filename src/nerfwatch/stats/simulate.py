@@ -73,17 +73,20 @@ class Samples:
     def measures(self) -> Measures:
         days, run = np.unique(self.day, return_inverse=True)
         shape = (len(days), int(self.question.max(initial=0)) + 1)
-        passed, length, answer, hour, none = (
-            Measure(run, self.question, each * 1.0, shape)
-            for each in (
-                self.answer == 0,
-                np.log(self.tokens),
-                self.answer,
-                self.hour,
-                run * np.nan,
-            )
+
+        def measure(values: Floats) -> Measure:
+            return Measure(run, self.question, values, shape)
+
+        unknown = measure(np.full(len(run), np.nan))
+        return Measures(
+            passed=measure(np.where(self.answer == 0, 1.0, 0.0)),
+            log_length=measure(np.log(self.tokens)),
+            answer=measure(self.answer.astype(float)),
+            wording=unknown,
+            rejected=unknown,
+            failed=unknown,
+            hour=measure(self.hour),
         )
-        return Measures(passed, length, answer, none, none, none, hour)
 
 
 _SWAP = Change(-0.267, 1.14, -3.8, 1.0)

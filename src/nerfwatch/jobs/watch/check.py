@@ -21,11 +21,11 @@ from nerfwatch.sampling import (
     Call,
     Clock,
     Runner,
+    is_probe,
     open_run,
     regrade_if_outdated,
     shuffled,
 )
-from nerfwatch.sampling.job import is_probe
 from nerfwatch.study import Study
 from nerfwatch.verdicts.severity import severity
 from nerfwatch.verdicts.watch import RULE_VERSION, Check, Usual

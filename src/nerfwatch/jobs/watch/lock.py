@@ -135,7 +135,11 @@ def terms_of(study: Study, lock: Lock | None = None) -> dict[str, str]:
             # The panel of such a lock grades a lone assertion with our grader of that name.
             questions = [q if q.grader != "contains" else replace(q, checks=()) for q in questions]
         terms["questions"] = questions_hash(questions)
-    return {name: content_hash(term)[:16] for name, term in terms.items()}
+    return {name: term_hash(term) for name, term in terms.items()}
+
+
+def term_hash(term: object) -> str:
+    return content_hash(term)[:16]
 
 
 def read_lock(study: Study) -> Lock | None:
@@ -169,8 +173,11 @@ def unchanged_arms(study: Study, lock: Lock | None) -> list[str]:
     """The arms that `lock` has just as they are set up now."""
     if lock is None:
         return []
-    changed = changed_terms(study, lock)
-    return [arm for arm in study.watch.everyone if f"arm {arm}" not in changed]
+    return [
+        name
+        for name, arm in watched_arms(study).items()
+        if term_hash(arm.settings()) == lock.terms.get(f"arm {name}")
+    ]
 
 
 def broken_record(study: Study, lock: Lock | None, runs: Sequence[Run]) -> str | None:

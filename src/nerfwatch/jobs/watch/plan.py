@@ -9,8 +9,7 @@ from nerfwatch.files import content_hash
 from nerfwatch.jobs.watch.lock import Cap, Lock, watched_arms
 from nerfwatch.providers import Arm, Effort
 from nerfwatch.questions import Question
-from nerfwatch.sampling import Call, Job, shuffled
-from nerfwatch.sampling.job import is_probe
+from nerfwatch.sampling import Call, Job, is_probe, shuffled
 from nerfwatch.study import Study, WatchTable
 
 SLOTS = 4  # Of a day.

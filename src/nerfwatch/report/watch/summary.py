@@ -43,7 +43,7 @@ def _sentence(found: StudyStatus) -> str:
         return f"Stopped: there are no samples, {days} days after the watch was set up. {step}"
     if found.status is None:
         return f"Collecting: there are no samples yet. {step}"
-    stopped = f"Stopped: no usable run for {days} days. The last verdict was this. "
+    stopped = f"Stopped: no usable run for {days} days. Before that: "
     return (stopped if found.stale else "") + text.sentence(found.status)
 
 

@@ -12,11 +12,13 @@ from nerfwatch.report.page import Table
 from nerfwatch.report.watch import brief, summary, text
 from nerfwatch.report.wording import SIMULATED
 from nerfwatch.text import count, money
-from nerfwatch.verdicts.watch import Status
+from nerfwatch.verdicts.watch import Status, changed_together
 
 # A brief answer is fitted to a terminal of the usual width, even where it is piped.
 _MOST_LINES, _COLUMNS = 12, 80
-_SMALLEST_TABLE, _LONGEST_NOTE = 3, 4  # In lines.
+_LONGEST_NOTE = 4  # In lines.
+# The rows of a table for which notes are shortened: of several models, or of one's measures.
+_MODELS_FIRST, _LEVELS = 3, 2
 _CHANGED = (
     "see what moved with nerfwatch report --private, or keep the change with nerfwatch accept "
     "--reason TEXT"
@@ -28,6 +30,10 @@ _STEPS = {
     "platform-change": "look at what the two models share, such as a gateway",
     "harness": "undo that change, or keep it with nerfwatch accept --reason TEXT",
 }
+_STEPS_FOR_FILES = dict.fromkeys(
+    ("incident", "changed", "degraded", "platform-change"),
+    "nerfwatch report --from FILE shows what moved",
+)
 
 
 @dataclass(frozen=True)
@@ -59,13 +65,14 @@ def in_brief(found: StudyStatus, sparklines: bool) -> Screen:
     above, step = _simulated(found), _step(found)
     room = _MOST_LINES - _height([summary.headline(found), *above, *step])
     notes = [*_limit(found), *_on_record(found), " ".join(_blind_spots(found))]
-    notes = _shortened(list(filter(None, notes)), room - _SMALLEST_TABLE)
+    rows = min(len(found.arms), _MODELS_FIRST) if found.others else _LEVELS
+    notes = _shortened(list(filter(None, notes)), room - rows - 1)
     room -= _height(notes)
     table = None
     if found.others:
         table, rest = _models(found, room)
         notes = [*rest, *notes]
-    elif found.status and room >= _SMALLEST_TABLE:
+    elif found.status and room > _LEVELS:
         table = summary.levels_table(found.status, sparklines, details=False)
     return Screen(above, table if table and table.rows else None, [*notes, *step])
 
@@ -160,16 +167,12 @@ def _simulated(found: StudyStatus) -> list[str]:
 
 def _limit(found: StudyStatus) -> list[str]:
     """A change has its interval in the answer, and needs no other limit."""
-    if together := text.moved_together(found.statuses):
-        return together[:1]
-    if (
-        found.status
-        and found.verdict == "not-detected"
-        and (size := brief.unseen_size(found.status))
-    ):
-        where = f" in {found.arm}" if found.others else ""
-        return [f"A small change could be hidden{where}. {size}"]
-    return []
+    if groups := changed_together(found.statuses):
+        return [f"{len(groups[0])} models moved together. Look for a cause that they share."]
+    if found.status is None or found.verdict != "not-detected":
+        return []
+    size, where = brief.unseen_size(found.status), f" in {found.arm}" if found.others else ""
+    return [f"A small change could be hidden{where}. {size}"] if size else []
 
 
 def _blind_spots(found: StudyStatus) -> list[str]:
@@ -200,5 +203,10 @@ def _step(found: StudyStatus) -> list[str]:
     if found.status is None and not found.others:
         return []  # The answer has it.
     state = (found.status and found.status.waiting_for) or found.verdict
-    step = "nerfwatch run" if found.stale and not found.clock_problem else _STEPS.get(state)
+    if not found.registration:  # Every study has one to state, so these are result files.
+        step = _STEPS_FOR_FILES.get(state)
+    elif found.stale and not found.clock_problem:
+        step = "nerfwatch run"
+    else:
+        step = _STEPS.get(state)
     return [f"Next: {step}. For more, add --details." if step else "For more, add --details."]

@@ -158,24 +158,22 @@ def study_notes(statuses: Sequence[Status]) -> list[str]:
     if len(statuses) < 2:
         return []
     rate = study_false_alarm_rate(len(statuses))
+    notes = [
+        f"{listed(arms, _MOST_LISTED)} moved at about the same time. Look for a cause that they "
+        "share, such as a gateway."
+        for arms in changed_together(statuses)
+    ]
     return [
-        *moved_together(statuses),
+        *notes,
         f"Each model is judged against its own past. With {len(statuses)} models, the chance that "
         f"one is wrongly called changed in a year is about {rate:.0%} or less.",
     ]
 
 
-def moved_together(statuses: Sequence[Status]) -> list[str]:
-    return [
-        f"{listed(arms, _MOST_LISTED)} moved at about the same time. Look for a cause that they "
-        "share, such as a gateway."
-        for arms in changed_together(statuses)
-    ]
-
-
 def check_sentence(check: Check, details: bool = False) -> str:
     """Whether it is different right now."""
-    before = f"the last {count(check.baseline_runs, 'ordinary run')}"
+    runs = check.baseline_runs
+    before = f"the last {runs} ordinary runs" if runs > 1 else "the one ordinary run so far"
     sizes = _sizes(f"Compared with {before}", check.accuracy_change, check.token_ratio)
     if check.verdict == "unusual":
         return f"Not as usual, in {_measures(check.signals)}. {sizes}".strip()

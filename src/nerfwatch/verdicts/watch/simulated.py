@@ -10,13 +10,14 @@ import polars as pl
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.interchange import tidy
 from nerfwatch.stats import simulate
+from nerfwatch.stats.design import MOST_SAMPLES
 from nerfwatch.stats.detector.changes import first_alarm
 from nerfwatch.stats.simulate import CHANGES, DEFAULT_QUESTIONS, Model, Samples
 from nerfwatch.verdicts.watch.series import choose_arm, series_of
 
 POWER_START = 11
 POWER_DAYS = 40
-MOST_SAMPLES_A_DAY = 20_000
+_DAYS_TO_CONFIRM = 2
 
 
 @dataclass(frozen=True)
@@ -90,20 +91,24 @@ def watch_power(
     `panel` is a number of typical questions, or a user's own panel from `model_of`.
     """
     daily = panel if isinstance(panel, int) else panel.rate.sum()
-    if not 0 < daily <= MOST_SAMPLES_A_DAY:
-        raise NerfwatchError(f"A panel needs from 1 to {MOST_SAMPLES_A_DAY:,} samples a day.")
+    if not 0 < daily <= MOST_SAMPLES:
+        raise NerfwatchError(f"A watch needs from 1 to {MOST_SAMPLES:,} samples a day.")
     # A large panel takes longer to simulate, and its results vary less.
     series = min(series, max(3, int(series * 100 / daily)))
     found = []
     for name, change in CHANGES.items():
+        # An alarm long after a change has ended would not be that change's.
+        end = POWER_START + change.days + _DAYS_TO_CONFIRM if change.days else POWER_DAYS
         alarms: list[int | None] = []
         for rng in np.random.default_rng(seed).spawn(series):
             model = simulate.default_model(panel, rng) if isinstance(panel, int) else panel
             samples = simulate.simulate(model, POWER_DAYS, rng, change, POWER_START)
             # A later day never moves an alarm, so first try as many as the series so far needed.
-            enough = max((day or POWER_DAYS for day in alarms), default=POWER_START + 1)
-            days = (_alarm_day(samples, last) for last in sorted({enough, POWER_DAYS}))
-            alarms.append(next(filter(None, days), None))
+            enough = max((day or end for day in alarms), default=POWER_START + 1)
+            day = _alarm_day(samples, enough)
+            if day is None and enough < end:
+                day = _alarm_day(samples, end)
+            alarms.append(day)
         found.append(Catch.of(name, alarms, POWER_START))
     return found
 

@@ -57,7 +57,7 @@ def candidates_of(study: Study, dial: Dial, runs: Sequence[Run]) -> Candidates:
     if set(watch.pools) - {PROBES}:  # The study's own file is asked whole.
         questions = questions[: watch.panel_size]
     if len(questions) < len(pool):
-        origin += " There was no calibration, so they were chosen at random."
+        origin += " With no calibration, the choice was made at random."
     if not (longest := max(dial.lengths.values(), default=0)):
         return Candidates(questions, origin, always=probes)
     lengths = [dial.lengths.get(question.family or "") or longest for question in questions]

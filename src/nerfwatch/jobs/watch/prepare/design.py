@@ -20,8 +20,7 @@ from nerfwatch.jobs.watch.prepare.steps import Terms, pilot_subject
 from nerfwatch.ledger import timestamp
 from nerfwatch.providers import Arm, Effort, provider_of
 from nerfwatch.questions import Question, questions_hash
-from nerfwatch.sampling import Amount, Estimate, Job, estimate, round_up, shuffled
-from nerfwatch.sampling.job import is_probe
+from nerfwatch.sampling import Amount, Estimate, Job, estimate, is_probe, round_up, shuffled
 from nerfwatch.stats import design as planning
 from nerfwatch.stats.arrays import Floats
 from nerfwatch.stats.detector.sensitivity import planned_fall
@@ -203,7 +202,8 @@ def _priced(
     now: datetime,
 ) -> Design:
     watch, runs = study.watch, study.ledger.runs()
-    turn = [now.date() + timedelta(day) for day in range(planning.PERIOD)]
+    days_differ = any(rate % 1 for rate in draft.rates.values())
+    turn = [now.date() + timedelta(day) for day in range(planning.PERIOD if days_differ else 1)]
     estimates, guessed = {}, []
     for arm in watch.everyone:
         days = [calls_on(day, arm, watch, draft, panel) for day in turn]

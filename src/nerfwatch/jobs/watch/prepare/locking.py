@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from nerfwatch.errors import NerfwatchError
-from nerfwatch.files import content_hash, text_hash, write_file
+from nerfwatch.files import text_hash, write_file
 from nerfwatch.jobs.watch.baseline import ending
 from nerfwatch.jobs.watch.lock import (
     LOCK,
@@ -19,6 +19,7 @@ from nerfwatch.jobs.watch.lock import (
     locked_panel,
     panel_path,
     read_lock,
+    term_hash,
     term_words,
     watched_arms,
 )
@@ -59,7 +60,7 @@ def lock_study(
         draft, runs, now = design.lock, study.ledger.runs(), terms.clock()
         notes = lock_notes(runs)
         before = notes[-1].terms if notes else {}
-        after = draft.terms | {"panel": draft.panel, "rates": content_hash(draft.rates)[:16]}
+        after = draft.terms | {"panel": draft.panel, "rates": term_hash(draft.rates)}
         changed = sorted(name for name in after | before if after.get(name) != before.get(name))
         if broken_record(study, old, runs):
             changed.append(f"file {LOCK} or {REGISTRATION}, now written anew")

@@ -13,8 +13,7 @@ from nerfwatch.ledger import Run
 from nerfwatch.providers import provider_of
 from nerfwatch.questions import Question
 from nerfwatch.records import Outcome, Plan
-from nerfwatch.sampling import Amount, Call, Clock, Job, estimate, latest_meters, open_run
-from nerfwatch.sampling.job import is_probe
+from nerfwatch.sampling import Amount, Call, Clock, Job, estimate, is_probe, latest_meters, open_run
 from nerfwatch.study import CONFIG, Study
 from nerfwatch.text import money
 

@@ -17,8 +17,7 @@ from nerfwatch.jobs.watch.prepare.steps import UNHURRIED, Terms, answered, unfin
 from nerfwatch.ledger import Run
 from nerfwatch.providers import Arm, Effort, provider_of
 from nerfwatch.records import IN_WATCH, Counts, Outcome, counted_as
-from nerfwatch.sampling import Call, Job, Runner, open_run, shuffled
-from nerfwatch.sampling.job import is_probe
+from nerfwatch.sampling import Call, Job, Runner, is_probe, open_run, shuffled
 from nerfwatch.stats.contrast import Z, as_ratio
 from nerfwatch.stats.window import CRITICAL_Z, MOST_FAILED, paired_difference
 from nerfwatch.study import Study, updated
