@@ -9,6 +9,7 @@ from inspect_ai.scorer import Score
 from nerfwatch.demo.watch import simulated_watch
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.interchange import export, one_row_a_sample, pick_arms, read_many, tidy, traces
+from nerfwatch.interchange.results import read_sources
 from nerfwatch.report.wording import is_simulated
 
 
@@ -107,7 +108,7 @@ def test_deepeval_metrics_are_read_with_higher_as_better(file, wrapped):
         ("Toxicity", 0.75, "ok"),
         ("Tone [GEval]", None, "error"),
     ]
-    [trace] = traces([path]).values()
+    [trace] = traces(read_sources([path])).values()
     assert (trace.id, trace.replies[0].words["Faithfulness"]) == ("test_peru", "Ok")
 
 
@@ -117,7 +118,7 @@ def test_a_log_is_traced_by_its_own_ids_and_its_text_stays_out_of_the_samples(tm
     samples, *_ = pick_arms(paths, "mock/a", "mock/b")
     assert set(samples["item"]) == {"1"}
     assert "Secret" not in samples.write_csv()
-    trace = traces(paths)["1"]
+    trace = traces(read_sources(paths))["1"]
     assert (trace.id, trace.question, trace.expected) == ("1", "Secret?", "Lima")
     assert [(reply.text, reply.words) for reply in trace.replies] == [
         (f"mock/{name} says so", {"qa": "Secretly wrong"}) for name in "ab"
@@ -130,7 +131,7 @@ def test_a_question_used_as_an_item_is_hidden_and_can_be_traced(file, text):
     hidden, same, *names = read_many([path])["item"]
     assert (hidden, names) == (same, ["q-1", "Frage 2"])
     assert text not in hidden
-    assert traces([path])[hidden].question == text
+    assert traces(read_sources([path]))[hidden].question == text
 
 
 @pytest.mark.parametrize(

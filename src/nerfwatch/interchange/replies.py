@@ -11,7 +11,7 @@ import polars as pl
 
 from nerfwatch.interchange.peers.promptfoo import PROMPT_MARK
 from nerfwatch.interchange.picking import parts_named
-from nerfwatch.interchange.results import Part, read_parts
+from nerfwatch.interchange.results import Part, Source, parts_in, read_sources
 from nerfwatch.interchange.scores import SAMPLE, Scale, numbered
 from nerfwatch.interchange.traces import Trace, TracedReply, traces
 
@@ -29,8 +29,15 @@ class TracedSample:
 def traced_samples(
     paths: Sequence[Path], arms: Sequence[str], *, scale: Scale | None = None
 ) -> list[Iterator[TracedSample]]:
-    """Each arm's samples. Arms are named as for `pick_arms`."""
-    parts, found = read_parts(paths, scale=scale), traces(paths)
+    sources = read_sources(paths)
+    return traced_parts(sources, parts_in(sources, scale=scale), arms)
+
+
+def traced_parts(
+    sources: Mapping[Path, Source], parts: Sequence[Part], arms: Sequence[str]
+) -> list[Iterator[TracedSample]]:
+    """Each arm's samples among `parts`, which came from `sources`. Arms are as for `pick_pair`."""
+    found = traces(sources)
     sides = [parts_named(parts, arm) for arm in arms]
     if len(arms) == 2 and arms[0] == arms[1]:
         sides = [[part] for part in sides[0]]
@@ -46,11 +53,8 @@ def _traced(parts: Sequence[Part], found: Mapping[str, Trace]) -> Iterator[Trace
         samples = defaultdict(list)
         # Our own records, and exports of them, have only a keyed hash of each answer.
         answer = pl.when(pl.col("harness").is_null() | ~_ANSWER.str.contains(_HASH)).then(_ANSWER)
-        for row in (
-            numbered(part.samples.with_columns(answer))
-            .select(*SAMPLE, *_SHOWN)
-            .iter_rows(named=True)
-        ):
+        shown = numbered(part.samples.with_columns(answer)).select(*SAMPLE, *_SHOWN)
+        for row in shown.iter_rows(named=True):
             samples[tuple(row[name] for name in SAMPLE)].append(row)
         for (item, _, run, _, nth), rows in samples.items():
             trace = found.get(item + mark)

@@ -1,6 +1,6 @@
 """From an item back to its question and replies, for private eyes. None of this is published."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -11,7 +11,7 @@ from nerfwatch.interchange import values
 from nerfwatch.interchange.export import unescaped
 from nerfwatch.interchange.names import plain_names, with_plain_names
 from nerfwatch.interchange.peers.rows import PRIVATE, WORDS, Row
-from nerfwatch.interchange.results import files_among, read_sources
+from nerfwatch.interchange.results import Source
 from nerfwatch.interchange.tidy import find_columns, typed
 from nerfwatch.tables import Table, as_text, plain_name, public_id
 
@@ -41,10 +41,10 @@ class Trace:
     replies: list[TracedReply] = field(default_factory=list)
 
 
-def traces(paths: Iterable[str | Path]) -> dict[str, Trace]:
+def traces(sources: Mapping[Path, Source]) -> dict[str, Trace]:
     """What the files hold on each item, under the name that it has when they are read together."""
     found: dict[str, Trace] = {}
-    for path, source in read_sources(files_among(paths)).items():
+    for path, source in sources.items():
         if isinstance(source, list):
             _add_log(found, path, source)
         elif isinstance(source, Table):

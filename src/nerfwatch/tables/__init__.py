@@ -1,6 +1,6 @@
 """The one reader of tabular files, for questions and for results. Cells stay text."""
 
-from nerfwatch.tables.bulk import read_flat_json, read_large
+from nerfwatch.tables.bulk import read_large
 from nerfwatch.tables.documents import load_json, read_document
 from nerfwatch.tables.formats import read_table
 from nerfwatch.tables.names import CODE, hidden_id, public_id

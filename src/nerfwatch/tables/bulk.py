@@ -48,12 +48,6 @@ def read_large(path: Path, kinds: Kinds) -> Table | None:
     return Table(path, rows, place, only_text=read is _delimited)
 
 
-def read_flat_json(path: Path) -> Table | None:
-    if path.suffix.lower() not in (".json", ".jsonl", ".ndjson"):
-        return None
-    return read_large(path, lambda names: dict.fromkeys(names, pl.String))
-
-
 def _as_texts(kinds: Kinds) -> Kinds:
     def texts(names: list[str]) -> Schema:
         wanted = kinds(names).items()
