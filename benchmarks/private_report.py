@@ -50,18 +50,9 @@ def main() -> None:
         for questions in (1_000, 10_000):
             write_log(folder / "old.json", questions, 20)
             write_log(folder / "new.json", questions, 5)
-            command = [
-                "report",
-                "--private",
-                "--from",
-                "old.json",
-                "--from",
-                "new.json",
-                "--out",
-                "report.html",
-            ]
+            command = "report --private --from old.json --from new.json --out report.html"
             before = os.times()
-            run = [sys.executable, "-m", "nerfwatch", *command]
+            run = [sys.executable, "-m", "nerfwatch", *command.split()]
             subprocess.run(run, cwd=folder, check=True, capture_output=True)
             written = sum(os.times()[2:4]) - sum(before[2:4])
             page, report = browser.new_page(), folder / "report.html"

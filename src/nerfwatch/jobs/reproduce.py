@@ -35,11 +35,11 @@ def rederived(runs: Sequence[Run]) -> Iterator[tuple[Run, StoredVerdict, str | N
         for run, stored in judged:
             incomplete = kind not in ("compare", "verify") and set_aside_after(run, runs)
             today, same = rederive(runs if incomplete else seen_by(run, runs), run)
-            if stored.rule_version != rule_version:
+            if same:
+                yield run, stored, None
+            elif stored.rule_version != rule_version:
                 why = f"version {stored.rule_version} of the rule made it"
                 yield run, stored, f"{why}. Today's rule says: {today}."
-            elif same:
-                yield run, stored, None
             elif incomplete:
                 yield run, stored, f"a damaged run was set aside. Without it: {today}."
             else:

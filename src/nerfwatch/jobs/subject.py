@@ -28,12 +28,12 @@ from nerfwatch.jobs.transcripts import (
 )
 from nerfwatch.jobs.verify import Verified, latest_verification, verified_of
 from nerfwatch.jobs.watch import StudyStatus, samples_status, study_status
-from nerfwatch.ledger import standing, watch_runs
+from nerfwatch.ledger import Run, standing, watch_runs
 from nerfwatch.stats.window import WINDOW_DAYS
 from nerfwatch.study import Study
 from nerfwatch.text import listed
 
-MOST_ARMS = 12
+_MOST_CANDIDATES = 12
 # The fewest dated runs in which a watch can raise an alarm.
 _FEWEST_DATES = 4
 
@@ -73,31 +73,44 @@ class Subject:
 
 def study_subject(study: Study, today: date, wanted: Wanted) -> Subject:
     """The study's watch, or else the latest comparison or verification in this folder."""
-    runs = study.ledger.runs()
-    watching = study.config.watch and (watch_runs(runs) or not standing(runs, "compare"))
     if wanted.control:
-        raise NerfwatchError("A study names its own control arm. --control goes with --from.")
-    verified = latest_verification(runs)
-    is_newest = verified and all(run.id < verified.id for run in standing(runs, "compare"))
-    if verified and is_newest and not (wanted.watch or wanted.comparison or watch_runs(runs)):
-        return Subject(verified_of(study.ledger, verified))
-    if wanted.watch or (watching and not wanted.comparison):
-        found = study_status(study, today, wanted.arm)
-        if not (wanted.private and found.status):
-            return Subject(found)
-        days = runs_shown(found.status)
-        said = watch_transcripts(study, runs, found.arm, days)
-        return Subject(found, transcripts=before_and_since(said, found.status, found.samples, days))
+        raise NerfwatchError("A study names its own control model. --control goes with --from.")
+    runs = study.ledger.runs()
+    if wanted.comparison:
+        return _comparison_of_study(study, runs, wanted)
+    if wanted.watch or (study.config.watch and watch_runs(runs)):
+        return _watch_of_study(study, runs, today, wanted)
+    comparisons, verification = standing(runs, "compare"), latest_verification(runs)
+    if verification and all(run.id < verification.id for run in comparisons):
+        return Subject(verified_of(study.ledger, verification))
+    if study.config.watch and not comparisons:
+        return _watch_of_study(study, runs, today, wanted)
+    return _comparison_of_study(study, runs, wanted)
+
+
+def _watch_of_study(study: Study, runs: Sequence[Run], today: date, wanted: Wanted) -> Subject:
+    found = study_status(study, today, wanted.arm)
+    if not (wanted.private and found.status):
+        return Subject(found)
+    days = runs_shown(found.status)
+    said = watch_transcripts(study, runs, found.arm, days)
+    return Subject(found, before_and_since(said, found.status, found.samples, days))
+
+
+def _comparison_of_study(study: Study, runs: Sequence[Run], wanted: Wanted) -> Subject:
     fitting = [
         run
         for run in runs
         if run.kind != "compare" or _fits(wanted, run.plan(ComparePlan).compared)
     ]
     if wanted.comparison and not standing(fitting, "compare"):
-        raise NerfwatchError("No comparison here has those arms. Leave them out for the latest.")
+        raise NerfwatchError(
+            "No comparison in this folder has those models. For the latest one, leave out "
+            "--baseline and --candidate."
+        )
     run = latest_comparison(fitting)
     transcripts = comparison_transcripts(study, run, runs) if wanted.private else None
-    return Subject(compared_of(run, runs), transcripts=transcripts)
+    return Subject(compared_of(run, runs), transcripts)
 
 
 def files_subject(study: Study, paths: Sequence[Path], wanted: Wanted) -> Subject:
@@ -109,12 +122,16 @@ def files_subject(study: Study, paths: Sequence[Path], wanted: Wanted) -> Subjec
     rest = [arm for arm in arms if arm not in wanted.candidates] or arms
     baseline = wanted.baseline or _named(rest, "baseline") or rest[0]
     candidates = wanted.candidates or [arm for arm in arms if arm != baseline] or [baseline]
-    _refuse_many(candidates, "Name two with --baseline and --candidate")
+    if len(candidates) > _MOST_CANDIDATES:
+        raise NerfwatchError(
+            f"A report holds up to {_MOST_CANDIDATES} candidates, and these files have more. "
+            f"Choose with --baseline and --candidate: {listed(candidates, _MOST_CANDIDATES)}."
+        )
     compared = compared_of_files(study.config.compare, paths, [baseline, *candidates])
     transcripts = (
         file_transcripts(paths, [baseline, *candidates], scale) if wanted.private else None
     )
-    guess = f"{baseline} is taken for the baseline. Name another with --baseline."
+    guess = f"This takes {baseline} as the baseline. To name another, use --baseline."
     return Subject(compared, transcripts=transcripts, guess=None if wanted.baseline else guess)
 
 
@@ -132,11 +149,13 @@ def _watch_of_files(
         said = file_transcripts(paths, [worst.arm], scale, set(days))
         transcripts = before_and_since(said, worst, samples, days)
     if len(arms) == 1 and worst.runs < _FEWEST_DATES:
-        guess = "There is one model here. For a comparison, add the other's file with --from."
+        guess = (
+            "These files hold one model. For a comparison, add the other model's file with --from."
+        )
     elif samples.schema["run"] != pl.Date and not wanted.watch:
         guess = (
-            "A guess: these runs are numbered, and were taken for days. If they are repeats of one "
-            "test, this is the wrong report: name two models with --baseline and --candidate."
+            "These runs have numbers and no dates, and were taken for days. If they are repeats of "
+            "one test, ask for a comparison with --baseline and --candidate."
         )
     return Subject(found, transcripts=transcripts, guess=guess)
 
@@ -159,11 +178,3 @@ def _arms(samples: pl.DataFrame) -> list[str]:
 def _named(arms: Sequence[str], role: str) -> str | None:
     found = [arm for arm in arms if arm.lower().endswith(role)]
     return found[0] if len(found) == 1 else None
-
-
-def _refuse_many(arms: Sequence[str], advice: str) -> None:
-    if len(arms) > MOST_ARMS:
-        raise NerfwatchError(
-            f"A report holds {MOST_ARMS} arms, and these files have more. {advice}: "
-            f"{listed(arms, MOST_ARMS)}."
-        )
