@@ -2,7 +2,8 @@
 
     uv run python benchmarks/verify.py answers     # real answers of hosted models, from ../shared
     uv run python benchmarks/verify.py logprobs    # recorded log probabilities, from ../shared
-    uv run python benchmarks/verify.py live        # llama.cpp on this machine
+    uv run python benchmarks/verify.py live        # llama.cpp here, against quantised copies
+    uv run python benchmarks/verify.py itself      # and against a second server of the same model
 
 Every verdict comes from the product's own rule. Recorded answers are dealt out as a live run asks.
 """
@@ -17,7 +18,7 @@ import random
 import sys
 import tempfile
 from collections import Counter, defaultdict
-from itertools import cycle, islice, product
+from itertools import cycle, islice
 from pathlib import Path
 from statistics import fmean, median, quantiles
 
@@ -188,52 +189,55 @@ def logprobs(draws, trials):
     show(rows)
 
 
+def verified_live(reference, suspect, *options, settings=""):
+    """The verdict, the calls and the shift in log probabilities, from the whole command."""
+    urls, printed = ["--reference-url", reference, "--suspect-url", suspect], io.StringIO()
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        contextlib.chdir(folder),
+        contextlib.redirect_stdout(printed),
+    ):
+        arm = f'[arms.local]\nmodel = "openai-api/local/smollm2"\n{settings}'
+        Path("nerfwatch.toml").write_text(arm, encoding="utf-8")
+        nerfwatch(["verify", "local", "local", *urls, *options, "--json"])
+    found = json.loads(printed.getvalue())
+    shown = ("verdict", "why_inconclusive", "calls", "logprob_shift", "missed_share", "lost")
+    print({key: found[key] for key in shown}, file=sys.stderr, flush=True)
+    return found["verdict"], found["calls"]
+
+
 def live(draws, trials):
-    sys.path.append(str(ROOT / "tests"))
     from llama_cpp import llama_server
 
-    def outcome(reference, suspect):
-        model, printed = "openai-api/local/smollm2", io.StringIO()
-        urls = ["--reference-url", reference, "--suspect-url", suspect]
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            contextlib.chdir(folder),
-            contextlib.redirect_stdout(printed),
-        ):
+    rows = []
+    for precision in ("Q8_0", "Q4_K_M"):
+        with llama_server("f16") as reference, llama_server(precision) as suspect:
             # One token, to spare the CPU. So every reply is cut off, and none can give `same`.
-            nerfwatch(["verify", model, model, *urls, "--max-tokens", "1", "--json"])
-        found = json.loads(printed.getvalue())
-        return found["verdict"], found["calls"], (found["logprob_shift"] or {}).get("estimate")
+            found = [verified_live(reference, suspect, "--max-tokens", "1") for _ in range(trials)]
+        rows.append(row(f"f16 against {precision}", found))
+    show(rows)
 
-    # Precision, options, and one in how many trials: finding no difference takes far more calls.
-    cases = {
-        "Q8_0": ("Q8_0", (), 1),
-        "Q4_K_M": ("Q4_K_M", (), 1),
-        "f16, another batch size": ("f16", ("--batch-size", 8, "--ubatch-size", 8), 10),
-    }
-    outcomes = defaultdict(list)
-    with contextlib.ExitStack() as servers:
-        reference = servers.enter_context(llama_server("f16"))
-        suspects = {
-            name: servers.enter_context(llama_server(precision, options=options))
-            for name, (precision, options, _) in cases.items()
-        }
-        for trial, (name, (*_, every)) in product(range(trials), cases.items()):
-            if (trial + 1) % every == 0:
-                *result, shift = outcome(reference, suspects[name])
-                print(f"{name}: {result}, shift {shift}", file=sys.stderr, flush=True)
-                outcomes[name].append(result)
-    show([row(f"f16 against {name}", found) for name, found in outcomes.items()])
+
+def itself(draws, trials):
+    from llama_cpp import llama_server
+
+    # The small model rambles, so its grammar allows one word, after which the reply is whole.
+    one_word = "max_tokens = 16\nextra_body = {grammar = 'root ::= [A-Za-z0-9]{1,6}'}"
+    with llama_server("f16") as reference, llama_server("f16") as suspect:
+        found = [verified_live(reference, suspect, settings=one_word) for _ in range(trials)]
+    show([row("f16 against itself", found)])
 
 
 if __name__ == "__main__":
-    parts = {"answers": (answers, 770), "logprobs": (logprobs, 100), "live": (live, 20)}
+    sys.path.append(str(ROOT / "tests"))
+    parts = {"answers": (answers, 770), "logprobs": (logprobs, 100)}
+    parts |= {"live": (live, 10), "itself": (itself, 2)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--trials", type=int)
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
-    if given.part != "live" and not DATA.is_dir():
+    if given.part in ("answers", "logprobs") and not DATA.is_dir():
         sys.exit("Skipped: this part needs ../shared/data.")
     part, usual = parts[given.part]
     part(random.Random(given.seed), given.trials or usual)

@@ -17,8 +17,11 @@ if TYPE_CHECKING:
 app = typer.Typer()
 Names = Annotated[
     list[str],
-    typer.Argument(metavar="REFERENCE SUSPECT...", help="Models, or arms of a study or files."),
+    typer.Argument(
+        metavar="REFERENCE SUSPECT...", help="Models, or names from nerfwatch.toml or --from."
+    ),
 ]
+Prompts = Annotated[Path | None, option("Your own prompts, in place of built-in ones.", "FILE")]
 Stored = Annotated[
     list[Path] | None,
     option("A stored reference. If it is missing, the one model named is recorded there.", "FILE"),
@@ -27,7 +30,7 @@ Stored = Annotated[
 
 @dataclass(frozen=True)
 class Asking:
-    questions: Annotated[Path | None, option("Ask your own, not the built-in.", "FILE")] = None
+    questions: Prompts = None
     columns: o.Columns = None
     max_spend: Annotated[float | None, option("The hard cap on spend. Default 1.", "USD")] = None
     price: o.Prices = None

@@ -8,6 +8,7 @@ from pathlib import Path
 from nerfwatch.programs.checkout import Checkout
 
 _LONGEST_TEXT = 2**24
+_START = 8_000  # As far as git looks for a sign of a binary file.
 # A path starts after a space, a quote, a separator or a URL's two slashes.
 _PATH = rb"""(?:(?<![^\s'"`=:,;!(\[])|(?<=//))(?:%s)(?![\w.-])([^\s'":;]*)"""
 
@@ -40,10 +41,12 @@ def restored(content: bytes, checkout: Checkout) -> bytes:
 def text_of(file: Path) -> bytes:
     """Empty for a file that is not text, or is too long to be code or settings."""
     try:
-        content = file.read_bytes() if file.stat().st_size < _LONGEST_TEXT else b""
+        with file.open("rb") as opened:
+            start = opened.read(_START)
+            is_text = b"\0" not in start and file.stat().st_size < _LONGEST_TEXT
+            return start + opened.read() if is_text else b""
     except OSError:  # A program that is running has removed it.
         return b""
-    return b"" if b"\0" in content else content
 
 
 def _spellings(tree: Path) -> list[bytes]:

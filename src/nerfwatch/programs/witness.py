@@ -6,7 +6,7 @@ file system keeps none, every file counts as read.
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -35,7 +35,7 @@ class Witness:
         self._doubtful = {file: (file.stat().st_mtime_ns, why) for file, why in doubtful.items()}
         self._unread, self._read = set(checkout.files()), set[Path]()
         self._declared: set[Path] = set()
-        self._is_built_here = _is_built_from(checkout, command)
+        self._is_built_here = _is_built_from(self._unread, command)
         self._texts = [command, *os.environ.values()]
         self._replies, self._fault = 0, ""
         _mark_unread(checkout.redirection)
@@ -117,11 +117,11 @@ class Witness:
         return None
 
 
-def _is_built_from(checkout: Checkout, command: str) -> bool:
+def _is_built_from(files: Iterable[Path], command: str) -> bool:
     """Whether the command's program has the name of a project in the commit."""
     name = re.escape(next(iter(command.split()), ""))
     declares = re.compile(rf"""(?m)\bname"? *[=:] *["']{name}["']|^module .*/{name}$""")
-    manifests = (file for file in checkout.files() if file.name in _MANIFESTS)
+    manifests = (file for file in files if file.name in _MANIFESTS)
     return any(declares.search(file.read_text("utf-8", "replace")) for file in manifests)
 
 

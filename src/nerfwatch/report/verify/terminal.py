@@ -12,8 +12,6 @@ from nerfwatch.report.wording import SIMULATED
 from nerfwatch.text import count
 from nerfwatch.verdicts.verify import NO_LOGPROBS
 
-_MOST_TELLS = 2
-
 
 def below_headline(verified: Verified, details: bool) -> list[str | Table]:
     """At most one table and a few lines, unless `details` are wanted."""
@@ -25,8 +23,9 @@ def below_headline(verified: Verified, details: bool) -> list[str | Table]:
         lines = [*tells, *worst.unchecked, *notes, *text.details(worst)]
     else:
         tables = text.summary(verified) or differences
-        lines = [*tells[:_MOST_TELLS], *_unchecked(verified), *notes]
-        if hidden := len(tells[_MOST_TELLS:]):
+        shown = tells[:1] if tables else tells[:3]
+        lines = [*shown, *_unchecked(verified), *notes]
+        if hidden := len(tells) - len(shown):
             lines.append(f"Next: add --details to see {count(hidden, 'more sign')} like these.")
         elif verified.run and worst.verdict in ("altered", "different"):
             lines.append("Next: nerfwatch report")
@@ -39,13 +38,12 @@ def _unchecked(verified: Verified) -> list[str]:
     same = [each for each in verified.nearest if each.verdict == "same"]
     if not same:
         return []
-    found = max(same, key=lambda each: each.missed_share or 0).unchecked
-    lines = [line for line in found if line != NO_LOGPROBS]
     if not verified.nearest[1:]:
-        return [" ".join(lines)]
+        return [" ".join(line for line in same[0].unchecked if line != NO_LOGPROBS)]
+    missed = f"another model on up to {max(each.missed_share or 0 for each in same):.0%} of calls"
     if not all(each.logprobs for each in same):
-        lines.insert(0, NO_LOGPROBS)
-    return [f'Where the verdict is "same": {" ".join(lines)}']
+        missed = f"quantisation, or {missed}"
+    return [f'A "same" could miss {missed}.']
 
 
 def write_markdown(verified: Verified, path: Path) -> None:
