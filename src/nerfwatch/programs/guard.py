@@ -39,10 +39,9 @@ def kill(child: Any) -> None:
 
 
 if __name__ == "__main__":
+    sys.stdin.buffer.read()  # Nearly always, the parent ends this process while it waits here.
     import psutil
 
     with suppress(psutil.Error):
-        watched = psutil.Process(int(sys.argv[1]))
-        sys.stdin.buffer.read()
-        end_tree(watched)
+        end_tree(psutil.Process(int(sys.argv[1])))
     shutil.rmtree(sys.argv[2], ignore_errors=True)
