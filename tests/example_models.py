@@ -35,8 +35,9 @@ class ExampleModels:
             return Answer(f"JUDGEMENT: {_better_reply(asked.prompt)}")
         known = [text for text in list(self.questions) if text in asked.prompt]
         question = self.questions[max(known, key=len)] if known else None
-        self.times_asked[asked.model, asked.prompt] += 1
-        turn = self.times_asked[asked.model, asked.prompt]
+        # By path too, so that two hosts of one model give the very same answers.
+        self.times_asked[asked.path, asked.model, asked.prompt] += 1
+        turn = self.times_asked[asked.path, asked.model, asked.prompt]
         delay = 0.5 if any(name in asked.model for name in SLOW) else 0.0
         if question is None or question.target is None:
             return Answer(_habit(asked, turn), delay=delay)
@@ -44,7 +45,7 @@ class ExampleModels:
         if isinstance(question.target, dict):
             return Answer(json.dumps(question.target if passes else {}), delay=delay)
         text = f"ANSWER: {question.target if passes else -1}"
-        return Answer(text, delay=delay, output_tokens=_length(asked, question, turn))
+        return Answer(text, delay=delay, output_tokens=_length(asked, question))
 
 
 def _number(*parts):
@@ -63,14 +64,15 @@ def _passes(model, question, turn):
     if _difficulty(question) > 6:
         return False
     sometimes_missed = _difficulty(question) > 3 and _number(question.id) % 4 == 0
-    return not (sometimes_missed and turn % 3 == 2)
+    # Only in calibration, so that no later A/A check can fail by luck.
+    return not (sometimes_missed and turn in (2, 4))
 
 
-def _length(asked, question, turn):
+def _length(asked, question):
     """Hard questions take long replies, whose length gives away the model and its effort."""
     if not _difficulty(question):
         return 10
-    usual = 300 + _number(asked.model, question.id) % 600 + turn % 3 * 10
+    usual = 300 + _number(asked.model, question.id) % 600
     return usual // 4 if '"low"' in json.dumps(asked.body) else usual
 
 

@@ -47,7 +47,7 @@ def reader(cli, server, monkeypatch):
     """A reader's machine: keys, a git repository, and two services with made-up names."""
     server.script = ExampleModels(monkeypatch)
     for service in ("EXAMPLE", "RESELLER"):
-        monkeypatch.setenv(f"{service}_BASE_URL", f"{server.url}/v1")
+        monkeypatch.setenv(f"{service}_BASE_URL", f"{server.url}/{service.lower()}/v1")
         monkeypatch.setenv(f"{service}_API_KEY", KEY)
     subprocess.run(["git", "init", "--quiet"], check=True)
     for role in ("AUTHOR", "COMMITTER"):

@@ -11,8 +11,8 @@ import polars as pl
 
 from nerfwatch.interchange.peers.promptfoo import PROMPT_MARK
 from nerfwatch.interchange.picking import parts_named
-from nerfwatch.interchange.results import Part, Source, parts_in, read_sources
-from nerfwatch.interchange.scores import SAMPLE, Scale, numbered
+from nerfwatch.interchange.results import Part, Source
+from nerfwatch.interchange.scores import SAMPLE, numbered
 from nerfwatch.interchange.traces import Trace, TracedReply, traces
 
 _ANSWER, _HASH = pl.col("answer"), "^[0-9a-f]{12}$"
@@ -24,13 +24,6 @@ class TracedSample:
     rows: Sequence[Mapping[str, Any]]  # In the tidy form: one for each metric.
     trace: Trace | None
     reply: TracedReply | None
-
-
-def traced_samples(
-    paths: Sequence[Path], arms: Sequence[str], *, scale: Scale | None = None
-) -> list[Iterator[TracedSample]]:
-    sources = read_sources(paths)
-    return traced_parts(sources, parts_in(sources, scale=scale), arms)
 
 
 def traced_parts(

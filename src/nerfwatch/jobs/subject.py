@@ -1,6 +1,6 @@
 """What a user wants a report of: a watch, a comparison or a verification, and of which arms."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -9,12 +9,20 @@ from statistics import median
 import polars as pl
 
 from nerfwatch.errors import NerfwatchError
-from nerfwatch.interchange import read_many
+from nerfwatch.interchange.results import (
+    Part,
+    Source,
+    _with_distinct_arms,
+    joined,
+    parts_in,
+    read_sources,
+)
+from nerfwatch.interchange.tidy import COLUMNS
 from nerfwatch.jobs.compare import (
     Compared,
     ComparePlan,
     compared_of,
-    compared_of_files,
+    compared_of_parts,
     latest_comparison,
     scale_of,
 )
@@ -114,10 +122,12 @@ def _comparison_of_study(study: Study, runs: Sequence[Run], wanted: Wanted) -> S
 
 
 def files_subject(study: Study, paths: Sequence[Path], wanted: Wanted) -> Subject:
-    scale = scale_of(study.config.compare)
-    samples = read_many(paths, scale=scale)
+    # Only a private report reads the columns that hold text.
+    sources = read_sources(paths, None if wanted.private else COLUMNS)
+    parts = parts_in(sources, scale=scale_of(study.config.compare))
+    samples = joined(_with_distinct_arms(parts))
     if wanted.watch or (not wanted.comparison and _is_series(samples)):
-        return _watch_of_files(samples, wanted, paths, scale)
+        return _watch_of_files(sources, parts, samples, wanted)
     arms = _arms(samples)
     rest = [arm for arm in arms if arm not in wanted.candidates] or arms
     baseline = wanted.baseline or _named(rest, "baseline") or rest[0]
@@ -127,26 +137,26 @@ def files_subject(study: Study, paths: Sequence[Path], wanted: Wanted) -> Subjec
             f"A report holds up to {_MOST_CANDIDATES} candidates, and these files have more. "
             f"Choose with --baseline and --candidate: {listed(candidates, _MOST_CANDIDATES)}."
         )
-    compared = compared_of_files(study.config.compare, paths, [baseline, *candidates])
-    transcripts = (
-        file_transcripts(paths, [baseline, *candidates], scale) if wanted.private else None
-    )
+    compared = compared_of_parts(study.config.compare, parts, [baseline, *candidates])
+    transcripts = None
+    if wanted.private:
+        transcripts = file_transcripts(sources, parts, [baseline, *candidates])
     guess = f"This takes {baseline} as the baseline. To name another, use --baseline."
     return Subject(compared, transcripts=transcripts, guess=None if wanted.baseline else guess)
 
 
 def _watch_of_files(
-    samples: pl.DataFrame, wanted: Wanted, paths: Sequence[Path], scale: tuple[float, float] | None
+    sources: Mapping[Path, Source], parts: Sequence[Part], samples: pl.DataFrame, wanted: Wanted
 ) -> Subject:
     """The watch of the arm that was named, or else of the worst."""
     arms = _arms(samples)
     others = [arm for arm in arms if arm != wanted.arm]
-    control = wanted.control or (_named(others, "control") if arms[1:] else None)
+    control = wanted.control or (_named(others, "control") if len(arms) > 1 else None)
     found = samples_status(samples, wanted.arm, control)
     worst, guess, transcripts = found.statuses[0], None, None
     if wanted.private:
         days = runs_shown(worst)
-        said = file_transcripts(paths, [worst.arm], scale, set(days))
+        said = file_transcripts(sources, parts, [worst.arm], set(days))
         transcripts = before_and_since(said, worst, samples, days)
     if len(arms) == 1 and worst.runs < _FEWEST_DATES:
         guess = (

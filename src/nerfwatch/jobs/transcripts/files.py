@@ -1,23 +1,24 @@
 """Transcripts of result files and other tools' logs."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from nerfwatch.interchange import TracedSample, traced_samples
+from nerfwatch.interchange.replies import TracedSample, traced_parts
+from nerfwatch.interchange.results import Part, Source
 from nerfwatch.jobs.transcripts.transcript import Answer, Transcript, Transcripts
 from nerfwatch.records import Outcome
 from nerfwatch.tables import public_id
 
 
 def file_transcripts(
-    paths: Sequence[Path],
+    sources: Mapping[Path, Source],
+    parts: Sequence[Part],
     arms: Sequence[str],
-    scale: tuple[float, float] | None,
     runs: Collection[str | int] | None = None,
 ) -> Transcripts:
     """With the replies of `runs` alone, if they are given."""
     found: dict[str, Transcript] = {}
-    for side, samples in enumerate(traced_samples(paths, arms, scale=scale)):
+    for side, samples in enumerate(traced_parts(sources, parts, arms)):
         for sample in samples:
             item, trace = public_id(sample.rows[0]["item"]), sample.trace
             if item not in found:
