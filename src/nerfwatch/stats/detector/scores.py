@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 import scipy
 
-from nerfwatch.stats.arrays import Floats, divide
-from nerfwatch.stats.detector.tables import Measure
+from nerfwatch.stats.arrays import Floats, Ints, divide
+from nerfwatch.stats.detector.tables import Measure, in_blocks, running_sums
 
 
 @dataclass(frozen=True)
@@ -29,29 +29,23 @@ def rank_scores(measure: Measure, seed: int) -> Floats:
     With no change they are independent standard normals, whatever the distribution
     (Barndorff-Nielsen, 1963; Vovk's smoothed conformal p-values, for the ties).
     """
-    asked = measure.count > 0
-    cells = pl.DataFrame(
-        {
-            "question": np.nonzero(asked)[1],
-            # A mean of four samples is not exchangeable with a mean of one.
-            "count": measure.count[asked],
-            "mean": measure.mean[asked],
-        }
-    )
+    return in_blocks(_normal_ranks, measure.mean, measure.count, _draws(measure.mean, seed))
+
+
+def _normal_ranks(means: Floats, counts: Ints, draws: Floats) -> Floats:
+    asked = counts > 0
+    # A mean of four samples is not exchangeable with a mean of one.
+    kind = np.nonzero(asked)[1] * (counts.max(initial=0) + 1) + counts[asked]
+    cells, mean = pl.DataFrame({"kind": kind, "mean": means[asked]}), pl.col("mean")
     runs = max(len(asked), 1)
-    lowest, highest, among = (
-        cells.select(
-            low=pl.col("mean").rolling_rank(runs, "min", min_samples=1).over("question", "count"),
-            high=pl.col("mean").rolling_rank(runs, "max", min_samples=1).over("question", "count"),
-            among=pl.col("mean").cum_count().over("question", "count"),
-        )
-        .to_numpy()
-        .astype(float)
-        .T
+    ranks = cells.select(
+        low=mean.rolling_rank(runs, "min", min_samples=1).over("kind"),
+        high=mean.rolling_rank(runs, "max", min_samples=1).over("kind"),
+        among=mean.cum_count().over("kind"),
     )
-    draw = _draws(measure.mean, seed)[asked]
+    lowest, highest, among = ranks.to_numpy().astype(float).T
     scores = np.full(asked.shape, np.nan)
-    scores[asked] = scipy.special.ndtri((lowest - 1 + draw * (highest - lowest + 1)) / among)
+    scores[asked] = scipy.special.ndtri((lowest - 1 + draws[asked] * (highest - lowest + 1)) / among)
     return scores
 
 
@@ -76,13 +70,15 @@ def centred(scores: Floats) -> Floats:
 
 def mean_residuals(measure: Measure) -> Residuals:
     """Today's mean less the mean of all the question's runs, today's included."""
-    asked = measure.count > 0
-    value = np.nan_to_num(measure.mean)
-    runs = np.cumsum(asked, axis=0, dtype=float)
-    mean = divide(np.cumsum(value, axis=0), runs)
-    variance = divide(np.cumsum(value**2, axis=0), runs) - mean**2
+    return Residuals(*in_blocks(_residuals, measure.mean, measure.count))
+
+
+def _residuals(means: Floats, counts: Ints) -> Floats:
+    asked = counts > 0
+    value = np.where(asked, means, 0)
+    runs = running_sums(asked.astype(float))
+    mean = divide(running_sums(value), runs)
+    variance = divide(running_sums(value**2), runs) - mean**2
     # Rounding error in a question that never varies would be standardised into a signal.
     varies = asked & (variance > 1e-10)
-    return Residuals(
-        (value - mean) * varies, variance * varies, np.where(runs > 1, measure.count, 0.0)
-    )
+    return np.array([(value - mean) * varies, variance * varies, counts * (runs > 1)])

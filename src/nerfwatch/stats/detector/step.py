@@ -14,6 +14,7 @@ from nerfwatch.stats.detector.starts import (
     lifetime,
     stake,
 )
+from nerfwatch.stats.detector.tables import in_blocks, running_sums
 
 # Sizes of step that are bet on, in standard deviations of one run, and the stake on each.
 SIZES = np.array([0.6, 1.7, 3.5])
@@ -73,16 +74,22 @@ def run_scores(residuals: Residuals) -> RunScores:
 def _trusted(residuals: Residuals) -> Floats:
     """1, but 0 for the one question that had strayed furthest by the run before, if any has.
 
-    Straying is Page's CUSUM, both ways. Questions that tie for furthest share the discount.
+    Questions that tie for furthest share the discount.
     """
-    standard = np.clip(divide(residuals.value, np.sqrt(residuals.variance)), -2, 2)
-    strayed = np.zeros(standard.shape)
-    for sign in (-1, 1):
-        walk = np.cumsum(sign * standard[:-1] - 0.4 * (standard[:-1] != 0), axis=0)
-        cusum = walk - np.minimum(np.minimum.accumulate(walk, axis=0), 0)
-        strayed[1:] = np.maximum(strayed[1:], cusum)
+    strayed = in_blocks(_strayed, residuals.value, residuals.variance)
     furthest = strayed >= np.maximum(strayed.max(axis=1, keepdims=True), BROKEN_CUSUM)
     return 1 - divide(furthest * 1.0, furthest.sum(axis=1, keepdims=True))
+
+
+def _strayed(value: Floats, variance: Floats) -> Floats:
+    """Page's CUSUM up to the run before, the larger of its two ways."""
+    standard = np.clip(divide(value, np.sqrt(variance)), -2, 2)
+    strayed = np.zeros(standard.shape)
+    for sign in (-1, 1):
+        walk = running_sums(sign * standard[:-1] - 0.4 * (standard[:-1] != 0))
+        cusum = walk - np.minimum(np.minimum.accumulate(walk, axis=0), 0)
+        strayed[1:] = np.maximum(strayed[1:], cusum)
+    return strayed
 
 
 def step_wealth(scores: RunScores, step: Step) -> Wealth:

@@ -1,13 +1,17 @@
 """What the detector reads: one arm's samples as tables of runs by questions."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nerfwatch.stats.arrays import Flags, Floats, Ints
+
+_BLOCK_CELLS = 2**17
 
 
 @dataclass(frozen=True)
@@ -92,3 +96,12 @@ def running_sums(table: Floats) -> Floats:
     for before, row in pairwise(sums):
         row += before
     return sums
+
+
+def in_blocks(compute: Callable[..., Floats], *tables: NDArray[Any]) -> Floats:
+    """`compute` of `tables`, a few questions at a time, so that its working tables stay small."""
+    runs, questions = tables[0].shape
+    width = 1 + _BLOCK_CELLS // max(runs, 1)
+    blocks = [slice(first, first + width) for first in range(0, max(questions, 1), width)]
+    parts = [compute(*(table[:, block] for table in tables)) for block in blocks]
+    return np.concatenate(parts, axis=-1)
