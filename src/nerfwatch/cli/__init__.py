@@ -70,7 +70,10 @@ def main(arguments: list[str] | None = None) -> int:
             raise
         from nerfwatch.providers import scrubber
 
-        usage = isinstance(error, typer.TyperException) and f"{error.format_message()} See --help."
+        if isinstance(error, typer.TyperException):
+            message = f"{error.format_message()} See --help."
+        else:
+            message = explained(error)
+        print(printable(scrubber()(message)), file=sys.stderr)
         # Never Python's own status 1: to a CI job, that would be a regression.
-        print(printable(scrubber()(usage or explained(error))), file=sys.stderr)
         return USAGE

@@ -58,4 +58,5 @@ def checked_lines(path: Path) -> Iterator[bytes]:
         line = line.replace(b"\r\n", b"\n")  # As git may check out a stored baseline.
         if line[-_TAIL:] != _tail(line[:-_TAIL], previous):
             raise Tampered(f"{path}, line {number}", "a line was edited, moved or removed")
-        yield (previous := line)
+        previous = line
+        yield line

@@ -35,14 +35,16 @@ def as_it_stood(
     """None if `runs` lack part of it. Runs that were open are copied into `scratch`."""
     known, then, chain = {run.id: run for run in runs}, {}, list(moment.sealed)
     while chain:
-        if (run_id := chain.pop()) in known and run_id not in then:
+        run_id = chain.pop()
+        if run_id in known and run_id not in then:
             then[run_id] = known[run_id]
             chain += known[run_id].last.get("after", {})
     for run_id, size in moment.open:
         content = known[run_id].path.read_bytes()[:size] if run_id in known else b""
         if len(content) != size or not content.endswith(b"\n"):
             return None
-        (path := scratch / f"{run_id}.jsonl").write_bytes(content)
+        path = scratch / f"{run_id}.jsonl"
+        path.write_bytes(content)
         last = json.loads(content.splitlines()[-1])
         then[run_id] = replace(known[run_id], path=path, last=last, digest=None)
     if not set(moment.sealed) <= then.keys():

@@ -110,16 +110,14 @@ class Ledger:
         return self.folder / "seals" / f"{run_id}.sha256"
 
     def seal_of(self, run_id: str) -> Path | None:
-        return path if (path := self.seal_path(run_id)).exists() else None
+        path = self.seal_path(run_id)
+        return path if path.exists() else None
 
     def prepare(self) -> None:
         """Make the folders. The private one ignores itself, whatever repository it is in."""
         self.private.mkdir(mode=0o700, parents=True, exist_ok=True)
-        guards = {
-            self.private / ".gitignore": "*\n",
-            self.folder
-            / ".gitattributes": "# Hashes cover the bytes: no line-end changes.\n* -text\n",
-        }
+        attributes = "# Hashes cover the bytes: no line-end changes.\n* -text\n"
+        guards = {self.private / ".gitignore": "*\n", self.folder / ".gitattributes": attributes}
         for path, content in guards.items():
             if not path.exists():
                 write_file(path, content)

@@ -26,8 +26,8 @@ class _AppendOnly:
         path.parent.mkdir(parents=True, exist_ok=True)
         self._path, self._file = path, path.open("ab", buffering=0)
         self._size, self.last = 0, b""
-        for self.last in whole_lines(path):
-            self._size += len(self.last)
+        for line in whole_lines(path):
+            self._size, self.last = self._size + len(line), line
         self._file.truncate(self._size)
         self._synced = time.monotonic()
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from nerfwatch.stats.arrays import Floats
 from nerfwatch.stats.interval import Interval
@@ -41,6 +42,13 @@ def paired_difference(earlier: Floats, later: Floats, weight: Floats) -> Differe
     mean = float(share @ difference[paired])
     variance = n / (n - 1) * np.sum((share * (difference[paired] - mean)) ** 2)
     return Difference(mean, float(np.sqrt(variance)), n)
+
+
+def t_interval(difference: Difference | None) -> Interval | None:
+    """Student's interval at 95%."""
+    if difference is None:
+        return None
+    return difference.interval(float(scipy.special.stdtrit(difference.questions - 1, 0.975)))
 
 
 def direction(change: Difference | None) -> int:

@@ -58,7 +58,8 @@ def whole_history(runs: Sequence[Run]) -> pl.DataFrame:
     groups: dict[tuple[str, int], list[Run]] = {}
     for run in runs:
         for arm in numbers:
-            numbers[arm] += ends_baseline(run, arm) and (arm, numbers[arm]) in groups
+            if ends_baseline(run, arm) and (arm, numbers[arm]) in groups:
+                numbers[arm] += 1
         if run.id in counted:
             # In the first release, a day's run held the control's samples as well.
             for arm in run.header.arms:

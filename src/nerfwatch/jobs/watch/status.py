@@ -39,6 +39,7 @@ from nerfwatch.verdicts.watch import (
 # Today's run may be yet to come, and one missed day is no stopped study.
 STALE_AFTER_DAYS = 2
 _OF_THE_STUDY = ("deviations", "registration", "audit", "locked", "broken_record", "clock_problem")
+_IN_JSON = ("status", "days_since_run", "validation", "blind_spots", *_OF_THE_STUDY)
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,8 @@ class StudyStatus:
     @property
     def rank(self) -> tuple[int, bool]:
         """Higher is worse. A model that has stopped is worse than any with nothing found."""
-        return max(severity(self.verdict), severity("collecting") * self.stale), self.stale
+        least = severity("collecting") if self.stale else 0
+        return max(severity(self.verdict), least), self.stale
 
     def as_json(self) -> dict[str, Any]:
         arms = [each._own_json() for each in self.arms]
@@ -104,17 +106,7 @@ class StudyStatus:
 
     def _own_json(self) -> dict[str, Any]:
         fields = asdict(replace(self, samples=self.samples.clear(), others=[], earlier=[]))
-        for name in (
-            "samples",
-            "name",
-            "others",
-            "retired",
-            "mentioned",
-            "role",
-            "earlier",
-            "withdrawn",
-        ):
-            del fields[name]
+        fields = {name: value for name, value in fields.items() if name in _IN_JSON}
         empty: Record = {"alarm_run": None, "pattern": None, "incidents": [], "windows": []}
         status = fields.pop("status") or {"verdict": self.verdict, "arm": self.arm, **empty}
         return status | fields | {"stale": self.stale}
@@ -172,14 +164,12 @@ def _statuses(
             if name != roster.control:
                 own = baseline_samples(its, name)
                 samples = pl.concat([own, samples]) if len(own) and len(samples) else own
-            inputs[name] = (
-                samples,
-                (settings := settings_of(samples, name, roster.control, lock, its)),
-            )
+            settings = settings_of(samples, name, roster.control, lock, its)
+            inputs[name] = samples, settings
             if settings:
                 yield samples, settings
 
-    statuses = judged(read(), sum(map(len, shares.values())) if names[1:] else 0)
+    statuses = judged(read(), sum(map(len, shares.values())) if len(names) > 1 else 0)
 
     def of(name: str) -> StudyStatus:
         (samples, settings), its, is_control = inputs[name], shares[name], name == roster.control
@@ -188,7 +178,7 @@ def _statuses(
             usable = _last_usable_run(samples.filter(arm=name), _planned(lock, not is_control))
             last = date.fromordinal(usable)
             audited = _without_flagged(audit, samples, settings) if audit else []
-        validated = name if roster.watched[1:] else None
+        validated = name if len(roster.watched) > 1 else None
         validation, blind_spots = disclosures.validation_of(its, lock, validated)
         return replace(
             shared,
@@ -225,7 +215,7 @@ def _planned(lock: Lock | None, watched: bool) -> float:
 
 def _last_usable_run(samples: pl.DataFrame, planned: float) -> int:
     """Runs that a cap or an outage cuts to a few replies must not keep a watch looking alive."""
-    replies = samples.filter(pl.col("outcome") != Outcome.ERROR)["run"].value_counts()
+    replies = samples["run"].filter(samples["outcome"] != Outcome.ERROR.value).value_counts()
     usable = replies.filter(pl.col("count") >= (1 - MOST_UNSCORED) * planned)
     last = max(usable["run"]) if len(usable) else samples["run"].sort()[0]
     return last.toordinal() if isinstance(last, date) else int(last)
@@ -257,10 +247,13 @@ def samples_status(samples: pl.DataFrame, arm: str | None, control: str | None) 
     watched = [name for name in arms if name != control and arm in (None, name)]
     if not watched or control not in (None, *arms):
         monitor(samples, arm, control)  # Raises, and names the choices.
-    own = {name: rows for (name,), rows in samples.partition_by("arm", as_dict=True).items()}
+    parts = samples.partition_by("arm") if len(arms) > 1 else [samples]  # One needs no copy.
+    own = {rows["arm"][0]: rows for rows in parts}
     found = [_of_samples(own[name], name, control, own.get(control)) for name in watched]
+    if len(found) == 1:
+        return found[0]
     newest = max(day_number(each.status.last_run) for each in found if each.status)
-    return _worst_first([_aged(each, newest) for each in found] if found[1:] else found)
+    return _worst_first([_aged(each, newest) for each in found])
 
 
 def _of_samples(

@@ -56,12 +56,13 @@ class Look:
 
     def alarm(self) -> tuple[Crossing, hours.Stretch | None] | None:
         """The first alarm of any test, with its hours if it came from the time of day."""
-        alarms = [(each, None) for each in (*self._odd_alarms(), self.detection.alarm) if each]
-        by_hour = []
+        crossings = [*self._odd_alarms(), self.detection.alarm]
+        alarms: list[tuple[Crossing, hours.Stretch | None]]
+        alarms = [(each, None) for each in crossings if each]
         if difference := hours.first_difference(self.contrasts):
             run, began, stretch = difference
-            by_hour.append((Crossing(run, began, stretch.signal), stretch))
-        return min([*alarms, *by_hour], key=lambda alarm: alarm[0].run, default=None)
+            alarms.append((Crossing(run, began, stretch.signal), stretch))
+        return min(alarms, key=lambda alarm: alarm[0].run, default=None)
 
     def _odd_alarms(self) -> list[Crossing]:
         order, odd, plain = list(self.scan.readings), self.scan.odd, self.scan.plain
@@ -86,7 +87,8 @@ class History:
 
     def look_at(self, run: int) -> Look:
         """The look that was current on `run`."""
-        return self.looks[sum((change.recovered or run) < run for change in self.changes)]
+        ended = [each for each in self.changes if each.recovered and each.recovered < run]
+        return self.looks[len(ended)]
 
     def odd(self) -> dict[int, list[str]]:
         """The odd runs with their signals, but for those that are part of a lasting change."""
@@ -106,7 +108,8 @@ class History:
         since = 0
         for nth, look in enumerate(self.looks):
             wealth[since:] = look.detection.wealth.sum(axis=0)[since:]
-            for change in self.changes[nth : nth + 1]:
+            if nth < len(self.changes):
+                change = self.changes[nth]
                 standing = wealth[change.alarm.run :]
                 np.maximum(standing, 1 / FALSE_ALARM_BUDGET, out=standing)
                 since = change.recovered or 0
@@ -250,7 +253,9 @@ class Course:
         gap = self._longest_gap(sizes, odd)
         was = sizes[odd > 0].mean() if gap else sizes[:earliest].mean()
         end = earliest + int(np.argmax(np.cumsum((was / 2 - sizes[earliest:])[::-1])[::-1]))
-        was, since = was if gap else sizes[:end].mean(), sizes[end:]
+        since = sizes[end:]
+        if not gap:
+            was = sizes[:end].mean()
         error = max(since.std(), errors[end:].mean()) / math.sqrt(len(since))
         if (
             since.mean() > min(was / 4, self._usual(error, len(since)))
@@ -258,4 +263,6 @@ class Course:
         ):
             return None, False
         quiet = max(2 * QUIET_RUNS, GAPS * gap) if gap or self.stretch else QUIET_RUNS
-        return (int(runs[end]), False) if len(since) >= quiet else (None, not gap)
+        if len(since) < quiet:
+            return None, not gap
+        return int(runs[end]), False

@@ -114,7 +114,7 @@ def detect(sources: dict[str, Source], scan: Scan, runs: int) -> Detection:
     An odd run counts only once the run before or after it bears it out.
     """
     order = list(scan.readings)
-    counted, at_once = np.zeros((2, runs), dtype=bool)
+    counted, at_once = np.zeros(runs, dtype=bool), np.zeros(runs, dtype=bool)
     for nth, run in enumerate(order):
         at_once[run] = run not in scan.odd or _bears_out(scan, order[nth - 1], run)
         later = any(_bears_out(scan, after, run) for after in order[nth + 1 : nth + 2])

@@ -45,7 +45,9 @@ def _normal_ranks(means: Floats, counts: Ints, draws: Floats) -> Floats:
     )
     lowest, highest, among = ranks.to_numpy().astype(float).T
     scores = np.full(asked.shape, np.nan)
-    scores[asked] = scipy.special.ndtri((lowest - 1 + draws[asked] * (highest - lowest + 1)) / among)
+    scores[asked] = scipy.special.ndtri(
+        (lowest - 1 + draws[asked] * (highest - lowest + 1)) / among
+    )
     return scores
 
 

@@ -52,11 +52,9 @@ class Measure:
         return np.split(table, ends[:-1])
 
     def only(self, runs: Flags) -> "Measure":
-        return (
-            self
-            if runs.all()
-            else replace(self, value=np.where(runs[self.run], self.value, np.nan))
-        )
+        if runs.all():
+            return self
+        return replace(self, value=np.where(runs[self.run], self.value, np.nan))
 
     def _total(self, weights: Floats | None) -> Floats:
         known = ~np.isnan(self.value)

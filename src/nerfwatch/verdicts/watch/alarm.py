@@ -205,8 +205,8 @@ def moved_with(control: Findings, alarm: Alarm) -> bool | None:
         end = min(end, int(np.searchsorted(days, own.began))) if own else end
         scored = part.series.measures.rejected.count.sum(axis=1) > 0
         if scored[:start].sum() >= FIRST_START and scored[start:end].sum() >= 2:
-            seen = bool(
-                seen
-                or part.history.looks[0].detection.wealth_from(start)[:end].max() >= CONTROL_WEALTH
-            )
+            wealth = part.history.looks[0].detection.wealth_from(start)[:end]
+            if wealth.max() >= CONTROL_WEALTH:
+                return True
+            seen = False
     return seen

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-import scipy
 
 from nerfwatch.stats import contrast
 from nerfwatch.stats.arrays import Floats
@@ -14,7 +13,7 @@ from nerfwatch.stats.detector.signals import signal_of
 from nerfwatch.stats.detector.tables import Measure
 from nerfwatch.stats.interval import Interval
 from nerfwatch.stats.paired import wilson
-from nerfwatch.stats.window import WINDOW_DAYS, paired_difference
+from nerfwatch.stats.window import WINDOW_DAYS, paired_difference, t_interval
 from nerfwatch.verdicts.watch.cache import with_cached
 from nerfwatch.verdicts.watch.series import RunLabel, Series, series_of
 from nerfwatch.verdicts.watch.status import Baseline, Coverage, Day, Incident, Status
@@ -118,12 +117,7 @@ def sizes_of(
 
     def change(measure: Measure) -> Interval | None:
         usual = Moments.of(measure.mean[ordinary]).mean
-        difference = paired_difference(usual, measure.mean[run], series.weight)
-        return (
-            difference.interval(float(scipy.special.stdtrit(difference.questions - 1, 0.975)))
-            if difference
-            else None
-        )
+        return t_interval(paired_difference(usual, measure.mean[run], series.weight))
 
     passed = series.measures.passed
     accuracy = contrast.never_exact(change(passed), passed.count[run].sum())

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
-import scipy
 
 from nerfwatch.stats.arrays import Flags, group_means
 from nerfwatch.stats.contrast import Moments, as_points, as_ratio, never_exact
 from nerfwatch.stats.detector.tables import Measure
 from nerfwatch.stats.interval import Interval
-from nerfwatch.stats.window import paired_difference
+from nerfwatch.stats.window import paired_difference, t_interval
 from nerfwatch.verdicts.watch.series import Series
 from nerfwatch.verdicts.watch.status import Hours
 
@@ -43,7 +42,4 @@ def _difference(measure: Measure, inside: Flags, outside: Flags) -> Interval | N
     residual = measure.value - Moments.of(measure.mean).mean[measure.question]
     runs = measure.shape[0]
     rest, own = (group_means(measure.run[at], residual[at], runs) for at in (outside, inside))
-    found = paired_difference(rest, own, np.ones(runs))
-    return (
-        found.interval(float(scipy.special.stdtrit(found.questions - 1, 0.975))) if found else None
-    )
+    return t_interval(paired_difference(rest, own, np.ones(runs)))

@@ -128,12 +128,14 @@ def choose_arm(samples: pl.DataFrame, arm: str | None, control: str | None) -> s
     choices = listed(arms, ARMS_LISTED)
     for name in (arm, control):
         if name is not None and name not in arms:
-            raise NerfwatchError(f'The samples have no arm "{name}". Choose from: {choices}.')
+            raise NerfwatchError(f'The samples have no model "{name}". Choose from: {choices}.')
     candidates = [name for name in arms if name != control and arm in (None, name)]
     if not candidates:
-        raise NerfwatchError(f'"{control}" cannot be its own control. Name another arm.')
+        raise NerfwatchError(f'"{control}" cannot be its own control. Name another model.')
     if len(candidates) > 1:
-        raise NerfwatchError(f"The samples have several arms. Name the one to watch: {choices}.")
+        raise NerfwatchError(
+            f"The samples are of several models. Name the one to watch: {choices}."
+        )
     return candidates[0]
 
 
@@ -260,5 +262,5 @@ def own_models(frame: pl.DataFrame) -> list[str]:
 def _weights(items: list[str], weights: Mapping[str, float] | None) -> Floats:
     weight = np.array([(weights or {}).get(item, 1.0) for item in items], dtype=float)
     if not np.all(np.isfinite(weight) & (weight >= 0)):
-        raise NerfwatchError("A question's weight is negative or not a number. Put it right.")
+        raise NerfwatchError("A question's weight is negative or not a number. Give 0 or more.")
     return divide(weight, weight.max(initial=0))

@@ -90,14 +90,16 @@ def monitor(
     signals = _signals(findings.whole, alarm)
     accuracy_change, metrics = split.accuracy_change(), _metrics(split, signals)
     control_result = _control(control, beside, alarm, split.day) if control and beside else None
-    waiting_for = None if standing else "harness" if unexplained else _waiting_for(series)
+    waiting_for = None
     if standing:
         falls = [accuracy_change, *(each.accuracy_change for each in metrics if each.moved)]
         verdict = _kind_of_change(standing, falls, control_result)
     elif last_day in odd_days:
-        verdict, waiting_for = "incident", None
+        verdict = "incident"
+    elif waiting_for := "harness" if unexplained else _waiting_for(series):
+        verdict = "collecting"
     else:
-        verdict = "collecting" if waiting_for else "recovered" if alarm else "not-detected"
+        verdict = "recovered" if alarm else "not-detected"
 
     sized = series.measures.passed.count.any() or series.measures.log_length.count.any()
     days = days_of(series, findings.wealth())
