@@ -4,6 +4,8 @@ import gc
 import io
 import os
 import sys
+from collections.abc import Callable
+from functools import cache
 
 import typer
 
@@ -45,6 +47,11 @@ def nerfwatch(
         print(__version__ if version else context.get_help())
 
 
+@cache
+def _command() -> Callable[..., int | None]:
+    return typer.main.get_command(app)
+
+
 def program() -> None:
     """The process's entry point."""
     # The libraries make many objects that live to the end. Searching them for cycles, as they load
@@ -62,7 +69,7 @@ def main(arguments: list[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        return int(app(arguments, prog_name="nerfwatch", standalone_mode=False) or 0)
+        return int(_command()(arguments, prog_name="nerfwatch", standalone_mode=False) or 0)
     except (KeyboardInterrupt, typer.Abort):
         return INTERRUPTED
     except Exception as error:

@@ -163,7 +163,7 @@ def read_many(
     sources = read_sources(paths, form)
     if len(sources) == 1:
         return _settled(sources, scale, form)[0]
-    return joined(_with_distinct_arms(parts_in(sources, scale=scale, form=form)))
+    return samples_in(parts_in(sources, scale=scale, form=form))
 
 
 def read_parts(
@@ -184,18 +184,19 @@ def parts_in(
     return parts
 
 
-def _with_distinct_arms(parts: Sequence[Part]) -> list[Part]:
+def samples_in(parts: Sequence[Part]) -> pl.DataFrame:
+    """All the samples together, with a name for each arm that no other has."""
     logs = [part for part in parts if part.from_log]
     asked = Counter((part.arm, item) for part in logs for item in part.samples["item"].unique())
     repeated = {arm for (arm, _), count in asked.items() if count > 1}
     studies = Counter(part.arm for part in parts if part.path.is_dir())
 
     def clashes(part: Part) -> bool:
-        return (
-            part.arm in repeated if part.from_log else part.path.is_dir() and studies[part.arm] > 1
-        )
+        if part.from_log:
+            return part.arm in repeated
+        return part.path.is_dir() and studies[part.arm] > 1
 
-    return [renamed(part, file_arm(part, parts)) if clashes(part) else part for part in parts]
+    return joined([renamed(one, file_arm(one, parts)) if clashes(one) else one for one in parts])
 
 
 def file_arm(part: Part, parts: Sequence[Part]) -> str:
