@@ -7,6 +7,7 @@ import argparse
 import multiprocessing
 import os
 import random
+import re
 import shlex
 import statistics
 import subprocess
@@ -16,11 +17,13 @@ import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import numpy as np
+import polars as pl
 import psutil
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from harness import GOOD, KEY, OTHER, TERMS, records, write_questions
-from mock_server import MockServer, right, wrong
+from mock_server import Answer, MockServer, right, wrong
 
 from nerfwatch.ledger.store import Ledger
 from nerfwatch.ledger.writer import RunWriter, timestamp
@@ -45,6 +48,8 @@ def serve(pipe):
     def script(asked):
         server.asked.clear()
         times.append(time.time())
+        if not re.search(r"What is \d", asked.prompt):  # A probe. All models answer it alike.
+            return Answer(draw.choices(["red", "blue", "green"], [5, 3, 1])[0])
         reply = right if draw.random() < 0.8 else wrong
         more = {"output_tokens": length_of(asked.question)} if "uneven" in asked.model else {}
         return reply(asked, delay=0.2 if "slow" in asked.model else 0, **more)
@@ -195,7 +200,8 @@ def study(days, questions):
     found = {"init": cli(f"init . --watch {GOOD} {TERMS}"), "lock": cli("lock"), "run": cli("run")}
     write_days(days, questions)
     found["run, when the day is done"] = cli("run")
-    for command in ("status", "report", "runs", "export all.csv", "status --from all.csv"):
+    reports = ("report", "report --private", "report --publish", "reproduce")
+    for command in ("status", "check", *reports, "runs", "export all.csv", "status --from all.csv"):
         found[command] = cli(command)
     found["read_samples, monitor (Python)"] = api("n.monitor(n.read_samples('.'))")
     return found
@@ -223,15 +229,68 @@ def comparison(questions):
         "reproduce": "reproduce",
         "regrade": "regrade --questions questions.csv --grader number --reason Timing.",
         "report": "report",
+        "report --private": "report --private",
         "export": "export samples.csv",
         "compare --from": f"compare {arms} --from samples.csv",
         "power": f"power --n {questions}",
+        "baseline": f"baseline {GOOD} {TERMS} --max-spend 100 --stored base.jsonl",
+        "compare --stored": f"compare {arms} {TERMS} --max-spend 100 --stored base.jsonl",
+        "withdraw": "withdraw last --reason Timing.",
     }
     found = {name: cli(command) for name, command in commands.items()}
     code = f"n.compare(n.read_samples('samples.csv'), baseline='{GOOD}', candidate='{OTHER}')"
     found["read_samples, compare (Python)"] = api(code)
+    terms = "questions='questions.csv', grader='number', price=(1, 2), max_tokens=100"
+    code = f"n.run_comparison('{GOOD}', '{OTHER}', {terms}, max_spend=100)"
+    found["run_comparison (Python)"] = api(code)
     grades = f"[n.grade(f'ANSWER: {{i}}', '7', grader='number') for i in range({3 * questions})]"
     return found | {"grade (Python)": api(grades)}
+
+
+def verification(suspects):
+    fresh_folder()
+    others = " ".join(f"{OTHER}-{number}" for number in range(suspects))
+    terms = "--price 1,2 --max-spend 100"
+    return {
+        "verify": cli(f"verify {GOOD} {others} {terms}"),
+        "verify, to record": cli(f"verify {GOOD} --stored good.json {terms}"),
+        "verify --stored": cli(f"verify {others} --stored good.json {terms}"),
+        "report": cli("report"),
+    }
+
+
+def drawn_samples(arms, questions, runs):
+    """Simulated results of models that are all alike, as another tool might save them."""
+    rng = np.random.default_rng([questions, runs])
+    arm, run, question = np.indices((len(arms), runs, questions)).reshape(3, -1)
+    rate, level = rng.beta(2, 1, questions), rng.normal(5.5, 0.8, questions)
+    correct = rng.random(len(question)) < rate[question]
+    columns = {
+        "item": np.char.add("q", question.astype(str)),
+        "arm": np.array(arms)[arm],
+        "run": run + 1,
+        "correct": correct,
+        "answer": np.where(correct, 0, rng.integers(1, 4, len(question))),
+        "output_tokens": rng.lognormal(level[question], 0.4).astype(int) + 1,
+    }
+    return pl.DataFrame(columns)
+
+
+def result_files(rows):
+    fresh_folder()
+    drawn_samples(["a"], rows // 400, 400).write_csv("days.csv")
+    drawn_samples(["a", "b"], rows // 10, 5).write_csv("pairs.csv")
+    drawn_samples(["a", "b"], rows // 200, 100).write_csv("answers.csv")
+    compare = "n.compare(n.read_samples('pairs.csv'), baseline='a', candidate='b')"
+    verify = "n.verify(n.read_samples('answers.csv'), reference='a', suspect='b')"
+    return {
+        "status --from": cli("status --from days.csv"),
+        "monitor (Python)": api("n.monitor(n.read_samples('days.csv'))"),
+        "compare --from": cli("compare a b --from pairs.csv"),
+        "compare (Python)": api(compare),
+        "verify --from": cli("verify a b --from answers.csv"),
+        "verify (Python)": api(verify),
+    }
 
 
 def table(heading, results):
@@ -240,9 +299,18 @@ def table(heading, results):
         row(name, *(result[name] for result in results))
 
 
-def commands(scale):
+def commands():
     table(["compare", "100 questions", "1,000"], [comparison(100), comparison(1000)])
     table(["before a watch", "a pool of 100", "1,000"], [preparation(100), preparation(1000)])
+    table(["verify", "1 suspect", "10"], [verification(1), verification(10)])
+
+
+def files(scale):
+    sizes = [1000 * scale, 10_000 * scale, 100_000 * scale]
+    table(["a CSV file", *(f"{rows:,} rows" for rows in sizes)], list(map(result_files, sizes)))
+
+
+def watches(scale):
     sizes = [(60, 100), (600, 100), (250, 400 * scale)]
     heading = [f"{days} days of {questions:,}" for days, questions in sizes]
     table(["watch", *heading], [study(*size) for size in sizes])
@@ -256,7 +324,9 @@ def main():
         "throughput": lambda: throughput(500 * scale),
         "overlap": lambda: overlap(960 * scale),
         "limits": lambda: limited(ours, window=6 * scale),
-        "commands": lambda: commands(scale),
+        "commands": commands,
+        "files": lambda: files(scale),
+        "watch": lambda: watches(scale),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="a tenth of the sizes and minutes")
