@@ -35,14 +35,13 @@ def read_delimited(path: Path, is_header: HeaderTest) -> Table:
     # One column to spare, so that a row with too many cells is seen and not cut short.
     width = max(map(len, heads[separator]), default=0) + 1
     source.check_shape(path, text.count("\n"), width)
-    if not _is_standard(text, separator):
+    cell = cell_pattern(separator)
+    if not matches(text, rf"\A(?:{cell}(?:[{separator}]|\r?\n))*{cell}\z"):
         text = _standardised(path, text, separator)
     numbers = separator.join(str(number + 1) for number in range(width))
-    data = text.encode()
-    del text  # A million rows should fit in a gigabyte.
-    data = f"{numbers}\n".encode() + data
+    data = f"{numbers}\n{text}".encode()
+    del text  # The file may be a gigabyte.
     grid = pl.read_csv(data, separator=separator, infer_schema=False, truncate_ragged_lines=True)
-    del data
 
     def line(row: int) -> str:
         breaks = grid.head(row).select(pl.all().str.count_matches("\n").sum()).sum_horizontal()
@@ -77,24 +76,6 @@ def cell_pattern(separator: str) -> str:
 def matches(text: str | bytes, pattern: str) -> bool:
     """Through polars, whose regular expressions take linear time."""
     return bool(pl.Series([text]).cast(pl.String).str.contains(pattern).item())
-
-
-def _is_standard(text: str, separator: str) -> bool:
-    cell = cell_pattern(separator)
-    pattern = rf"\A(?:{cell}(?:[{separator}]|\r?\n))*{cell}\z"
-    return all(matches(batch, pattern) for batch in _batches(text))
-
-
-def _batches(text: str) -> Iterator[str]:
-    """`text` in pieces that end where a row does, to spare memory."""
-    start = end = quotes = 0
-    while (line_end := text.find("\n", end + source.BATCH_BYTES) + 1) > 0:
-        quotes += text.count('"', end, line_end)
-        end = line_end
-        if quotes % 2 == 0:
-            yield text[start:end]
-            start = end
-    yield text[start:]
 
 
 def _standardised(path: Path, text: str, separator: str, *, quoted: bool = True) -> str:
