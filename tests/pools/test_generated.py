@@ -70,10 +70,11 @@ def solve_equations(prompt):
 
 def solve_packing(prompt):
     *crates, capacity = numbers(prompt)
-    best = np.zeros(capacity + 1, int)  # The greatest worth within each load.
-    for weight, worth in zip(crates[::2], crates[1::2], strict=True):
-        best[weight:] = np.maximum(best[weight:], best[: capacity + 1 - weight] + worth)
-    return best[-1]
+    weights, worths = crates[::2], crates[1::2]
+    lightest = np.array([0] + [np.inf] * sum(worths))  # The least weight that has each worth.
+    for weight, worth in zip(weights, worths, strict=True):
+        lightest[worth:] = np.minimum(lightest[worth:], lightest[:-worth] + weight)
+    return np.flatnonzero(lightest <= capacity)[-1]
 
 
 @pytest.mark.parametrize("difficulty", DIFFICULTIES)

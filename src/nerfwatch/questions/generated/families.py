@@ -7,6 +7,8 @@ the order of the draws changes the questions of every seed.
 from collections.abc import Callable
 from itertools import product
 
+import numpy as np
+
 from nerfwatch.questions.generated.draws import Draws
 
 Problem = tuple[str, int]
@@ -145,13 +147,9 @@ def packing(draws: Draws, difficulty: int) -> Problem:
     # With worth nearly in proportion to weight, taking the best-looking crates first rarely works.
     worths = [3 * weight + draws.integer(10, 40) for weight in weights]
     capacity = max(max(weights), sum(weights) // 2) + draws.integer(0, 3)
-    best = {0: 0}  # Worth by weight, keeping only loads that no lighter load matches.
+    best = np.zeros(capacity + 1, int)  # The greatest worth within each load.
     for weight, worth in zip(weights, worths, strict=True):
-        added = [(load + weight, total + worth) for load, total in best.items()]
-        loads, best, record = sorted([*best.items(), *added]), {}, -1
-        for load, total in loads:
-            if load <= capacity and total > record:
-                best[load] = record = total
+        best[weight:] = np.maximum(best[weight:], best[:-weight] + worth)
     crates = (
         f"One crate weighs {weight} kg and is worth ${worth}."
         for weight, worth in zip(weights, worths, strict=True)
@@ -160,7 +158,7 @@ def packing(draws: Draws, difficulty: int) -> Problem:
         f"A van carries at most {capacity} kg. There are no other crates, and none can be split. "
         "What is the greatest total worth that the van can carry in one load, in dollars?"
     )
-    return "\n".join([*crates, question]), max(best.values())
+    return "\n".join([*crates, question]), int(best[-1])
 
 
 FAMILIES: dict[str, Callable[[Draws, int], Problem]] = {
