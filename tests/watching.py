@@ -3,6 +3,7 @@
 import os
 import random
 import subprocess
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -50,12 +51,27 @@ def commit(*paths, at=None):
     git("commit", "-m", "Record", at=at)
 
 
+def dice(seed, alike=1):
+    """A source of chance for each call, which the order of concurrent calls cannot change.
+
+    Each `alike` calls in a row, of one prompt to one model, get the same.
+    """
+    calls = Counter()
+
+    def roll(model, prompt):
+        nth = calls[model, prompt] // alike
+        calls[model, prompt] += 1
+        return random.Random(f"{seed}/{model}/{prompt}/{nth}")
+
+    return roll
+
+
 def uneven(seed=0):
     """Every third question is flaky, and every tenth always wrong. Lengths differ by question."""
-    draw = random.Random(seed)
+    roll = dice(seed)
 
     def script(asked):
-        n = asked.question
+        n, draw = asked.question, roll(asked.model, asked.question)
         chance = 0 if n % 10 == 0 else 0.5 if n % 3 == 0 else 1
         length = round((10 + n % 7 * 12) * draw.uniform(0.9, 1.1))
         return (right if draw.random() < chance else wrong)(asked, output_tokens=length)
@@ -64,11 +80,11 @@ def uneven(seed=0):
 
 
 def solver(best, tokens=lambda level: 10):
-    """Answers this study's generated questions up to level `best`."""
+    """Answers this study's pilot up to level `best`."""
     seed = Path("private/seed").read_text("utf-8").strip()
     keys = {}
     for level in DIFFICULTIES[:best]:
-        for question in generate_pool(234, seed, level) + generate_pool(42, f"{seed} pilot", level):
+        for question in generate_pool(42, f"{seed} pilot", level):
             keys[question.prompt] = question.target, level
 
     def script(asked):
@@ -80,9 +96,10 @@ def solver(best, tokens=lambda level: 10):
 
 def lively(seed=0, length=1.0, passing=0.75, **more):
     """A model with its own length for each question, that passes this share of them."""
-    draw = random.Random(seed)
+    roll = dice(seed)
 
     def script(asked):
+        draw = roll(asked.model, asked.question)
         tokens = length * (200 + asked.question % 7 * 60) * draw.lognormvariate(0, 0.12)
         reply = right if draw.random() < passing else wrong
         return reply(asked, output_tokens=round(tokens), **more)

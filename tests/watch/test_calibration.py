@@ -55,6 +55,7 @@ def test_the_dial_reaches_both_ends(passes, level):
 
 def test_the_dial_stops_where_replies_get_too_long(cli, server, monkeypatch):
     start(cli, monkeypatch, GENERATED)
+    edit("nerfwatch.toml", "[watch]", "[watch]\npanel_size = 12")
     server.script = solver(best=8, tokens=lambda level: 1000 * level)
     cli("lock")
     assert levels() <= {4, 5}
@@ -64,6 +65,7 @@ def test_a_pilot_keeps_to_its_cap_and_resumes_for_a_model_that_is_always_wrong(
     cli, server, monkeypatch
 ):
     start(cli, monkeypatch, GENERATED)
+    edit("nerfwatch.toml", "[watch]", "[watch]\npanel_size = 12")
     server.script = lambda asked: Answer("No idea.", output_tokens=1000)
     result = cli("lock --max-spend 0.05")
     assert (result.code, "--max-spend" in result.err) == (2, True)

@@ -1,4 +1,3 @@
-import random
 import subprocess
 from contextlib import suppress
 from pathlib import Path
@@ -15,24 +14,22 @@ from harness import (
     write_questions,
 )
 from mock_server import Answer, right, wrong
-from watching import edit, live_through, small_study, start
+from watching import dice, edit, live_through, small_study, start
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.jobs.watch.daily import run_day
-from nerfwatch.study.study import Study
+
+QUESTIONS = 12
 
 
 @pytest.fixture
 def study(cli, server, monkeypatch):
-    assert cli(f"init study --watch {GOOD} {TERMS}").code == 0
-    monkeypatch.chdir("study")
-    assert cli("lock").code == 0
-    return Study.open()
+    return small_study(cli, monkeypatch, QUESTIONS)
 
 
 def test_running_twice_in_a_day_buys_nothing_twice(cli, server, study):
     assert cli("status --json").json["verdict"] == "collecting"
-    assert (cli("run").code, cli("run").code, len(server.asked)) == (0, 0, 40)
+    assert (cli("run").code, cli("run").code, len(server.asked)) == (0, 0, QUESTIONS)
     result = cli("status --json")
     assert (result.code, result.json["verdict"], result.json["alarm_run"]) == (
         3,
@@ -58,7 +55,7 @@ def test_a_changed_study_is_refused_until_the_change_is_on_record(
     run_day(study, days_ago(1))
     edit(file, old, new)
     assert cli("run").refused("lock")
-    assert len(server.asked) == 40
+    assert len(server.asked) == QUESTIONS
     assert cli("lock --reason 'Put right.'").code == 0
     assert cli("run").code == 0
     assert "Put right." in cli("status").out
@@ -89,10 +86,12 @@ def test_the_daily_cap_holds_however_often_run_is_called(cli, server, monkeypatc
 
 def test_a_lasting_drop_is_reported(cli, server, monkeypatch):
     study = small_study(cli, monkeypatch, 15)
-    draw = random.Random(0)
-    rates = [0.9] * 10 + [0.4] * 20
-    days = [lambda a, rate=rate: (right if draw.random() < rate else wrong)(a) for rate in rates]
-    live_through(server, study, days)
+    roll = dice(0)
+
+    def passing(rate):
+        return lambda a: (right if roll(a.model, a.question).random() < rate else wrong)(a)
+
+    live_through(server, study, [passing(0.9)] * 10 + [passing(0.4)] * 20)
     result = cli("status --json")
     assert (result.code, result.json["verdict"]) == (1, "degraded")
     assert len(result.json["windows"]) == 2
@@ -111,7 +110,7 @@ def test_a_clock_that_jumps_back_buys_nothing(server, study):
     run_day(study, days_ago(0))
     with pytest.raises(NerfwatchError, match="clock"):
         run_day(study, days_ago(3))
-    assert len(server.asked) == 40
+    assert len(server.asked) == QUESTIONS
 
 
 def test_the_control_arm_is_asked_its_own_few_questions(cli, server, monkeypatch):
@@ -138,11 +137,12 @@ def test_a_panel_copied_into_a_fresh_clone_is_not_committed(study):
 
 
 def test_runs_cut_to_a_few_replies_do_not_keep_a_watch_healthy(cli, server, study, no_waiting):
-    for day in range(14):
-        answers = len(server.asked) + (40 if day < 11 else 3)
+    live_through(server, study, [right] * 11, until=3)
+    for day in (2, 1, 0):
+        answers = len(server.asked) + 3
         server.script = lambda a, n=answers: right(a) if a.number < n else Answer(status=404)
         with suppress(NerfwatchError):
-            run_day(study, days_ago(13 - day))
+            run_day(study, days_ago(day))
     result = cli("status")
     assert result.code == 3
     assert result.out.startswith("Stopped: no usable run for 3 days.")

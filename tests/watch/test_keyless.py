@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from harness import GOOD, OTHER, days_ago, everything_written, records
 from mock_server import Answer
-from watching import edit, start
+from watching import dice, edit, start
 
 from nerfwatch.jobs.watch import run_day
 from nerfwatch.study import Study
@@ -15,13 +15,14 @@ from nerfwatch.study import Study
 THINKER = "openai/gpt-5"
 
 
-def habits(model):
+def habits(model, alike=1):
     """A model that mostly gives its own favourite answer to each prompt."""
-    draw = random.Random(model)
+    roll = dice(model, alike)
 
     def script(asked):
         favourite = random.Random(f"{model}{asked.prompt}").randrange(1000)
-        return Answer(f"word{favourite if draw.random() < 0.85 else 0}", output_tokens=2)
+        is_usual = roll(model, asked.prompt).random() < 0.85
+        return Answer(f"word{favourite if is_usual else 0}", output_tokens=2)
 
     return script
 
@@ -57,10 +58,12 @@ def test_probes_alone_need_no_pilot_and_say_what_they_cannot_see(cli, server, mo
         assert cli(command).code == 0, command
     assert not server.asked
     assert json.loads(Path("panel.lock").read_bytes())["max_spend"] < 0.1
-    models = {name: habits(name) for name in ("good", "other")}
+    # The watched model is asked twice over, and must not differ from itself by chance.
+    models = {"good": habits("good", alike=2), "other": habits("other")}
     server.script = lambda asked: models[asked.model](asked)
     found = cli(f"validate --sibling {OTHER} --price 1,2 --repeats 2 --json").json
     assert [check["detected_by"] for check in found["checks"]] == [[], ["the fingerprint"]]
+    server.script = habits("good")
     for day in range(3, 0, -1):
         run_day(study, days_ago(day))
     assert "effort" in (out := cli("status").out) and "accuracy  " not in out
@@ -77,9 +80,10 @@ def test_a_watch_on_prompts_with_no_answers_sees_lengths_and_shows_no_accuracy(
     rows = [f"p{n},What is {n} good for?" for n in range(12)]
     Path("prompts.csv").write_text("\n".join(["id,prompt", *rows]), encoding="utf-8")
     study = start(cli, monkeypatch, "--questions prompts.csv --price 1,2 --max-tokens 900")
-    draw, scale = random.Random(0), {"good": 1.0, "other": 0.3}
+    roll, scale = dice(0, alike=2), {"good": 1.0, "other": 0.3}
 
     def script(asked):
+        draw = roll(asked.model, asked.question)
         length = scale[asked.model] * (200 + 30 * asked.question) * draw.uniform(0.9, 1.1)
         return Answer(f"Much, and {draw.random()}.", output_tokens=round(length))
 
@@ -90,6 +94,7 @@ def test_a_watch_on_prompts_with_no_answers_sees_lengths_and_shows_no_accuracy(
         (None, False),
         (None, True),
     ]
+    roll = dice(1)
     for command in ("calibrate", "audit", "design --weekly-dollars 0.1", "lock"):
         assert cli(command).code == 0, command
     assert "answered" in cli("preflight").out

@@ -1,13 +1,12 @@
 """One study that watches several models."""
 
 import json
-import random
 from pathlib import Path
 
 import pytest
 from harness import BAD, GOOD, OTHER, TERMS, days_ago, records, write_questions
 from mock_server import Answer, right, wrong
-from watching import edit, live_through, lively, small_study, solver, start
+from watching import dice, edit, live_through, lively, small_study, solver, start
 
 from nerfwatch.jobs.watch import run_day, study_status, with_the_rest
 from nerfwatch.study import Study
@@ -140,9 +139,12 @@ def test_retiring_the_model_that_set_the_difficulty_keeps_the_panel(cli, server,
 
 
 def test_each_step_before_a_watch_knows_of_every_model(cli, server, study):
-    draw = random.Random(0)
-    server.script = lambda asked: draw.choice([right, wrong])(asked)
+    def script(asked):
+        return roll(asked.model, asked.question).choice([right, wrong])(asked)
+
+    server.script, roll = script, dice(0)
     assert cli("calibrate").code == cli("audit").code == 0
+    roll = dice(0, alike=2)  # So that the model does not differ from itself by chance.
     assert cli(f"validate --arm {OTHER} --repeats 2").code == 0
     before = len(server.asked)
     checks = cli("preflight --json").json["checks"]

@@ -123,7 +123,9 @@ def test_runs_that_crash_part_way_and_missed_days_bias_nothing(cli, server, stud
         return (right if asked.question <= 6 else wrong)(asked)
 
     server.script = script
-    for day in (*range(14), *range(17, 25)):
+    day = 0
+    live_through(server, study, [script] * 10, until=15)
+    for day in (*range(10, 14), *range(17, 25)):
         begun = len(server.asked)
         with suppress(RunStopped):
             run_day(study, days_ago(24 - day))

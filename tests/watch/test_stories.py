@@ -6,7 +6,7 @@ from itertools import product
 from pathlib import Path
 
 import pytest
-from harness import GOOD, TERMS, days_ago, records
+from harness import GOOD, TERMS, days_ago, records, write_questions
 from mock_server import Answer
 from watching import edit, live_through, lively, small_study
 
@@ -150,6 +150,7 @@ def test_a_cache_that_was_full_on_day_one_is_told_from_a_steady_model_by_its_pac
 
 def test_another_endpoint_is_a_change_of_harness_and_not_of_model(cli, server, monkeypatch):
     model = "anthropic/claude-sonnet-4-6"
+    write_questions(QUESTIONS)
     cli(f"init study --watch {model} {TERMS} --max-tokens 2000")
     monkeypatch.chdir("study")
     cli("lock")
