@@ -16,10 +16,9 @@ from unittest.mock import patch
 from nerfwatch import cli
 from nerfwatch.cli.status import show_status
 from nerfwatch.demo import local_model
-from nerfwatch.jobs.watch.daily import run_day
-from nerfwatch.jobs.watch.status import study_status
-from nerfwatch.sampling.job import utc_now
-from nerfwatch.study.study import Study
+from nerfwatch.jobs.watch import run_day, study_status
+from nerfwatch.sampling import utc_now
+from nerfwatch.study import Study
 
 DAYS, SWAP_DAY, PANEL = 30, 16, 18
 

@@ -107,31 +107,38 @@ def _check(
     known = set(baseline.usual.items)
     batches = _batches(arm, [question for question in panel if question.id in known], plan.seed)
     with open_run(study.ledger, "check", job, plan, clock) as runner:
-        error = _ask(runner, batches, baseline)
+        check, error = None, None
+        try:
+            check = _ask(runner, batches, baseline)
+        except RunStopped as stop:
+            error = stop
         run, why = runner.run(), str(error or runner.why)
-        check = baseline.judge(run) if run.samples() else None
+        calls = len(run.samples())
+        if check is None and calls:
+            check = baseline.judge(run)
         if check:
             inputs = {"rule_version": RULE_VERSION, "through": runs[-1].id, "open_runs": open_runs}
             runner.writer.append("verdict", _summary(check) | inputs)
             runner.writer.seal()
         if check and check.verdict != "inconclusive":
             why, error = "", None
-        return Checked(arm, check, len(run.samples()), runner.writer.spend, why, error)
+        return Checked(arm, check, calls, runner.writer.spend, why, error)
 
 
-def _ask(runner: Runner, batches: Iterator[list[Call]], baseline: "_Baseline") -> RunStopped | None:
-    """Whole batches are judged, since the replies that arrive first are the short ones."""
-    try:
-        for batch in batches:
-            runner.ask(batch)
-            if runner.stopped:
-                break
-            check = baseline.judge(runner.run())
-            if check.verdict != "inconclusive" or check.waiting_for in ("cache", "harness"):
-                break
-    except RunStopped as error:
-        return error
-    return None
+def _ask(runner: Runner, batches: Iterator[list[Call]], baseline: "_Baseline") -> Check | None:
+    """Ask until it is decided. None if the run was stopped first.
+
+    Whole batches are judged, since the replies that arrive first are the short ones.
+    """
+    check = None
+    for batch in batches:
+        runner.ask(batch)
+        if runner.stopped:
+            return None
+        check = baseline.judge(runner.run())
+        if check.verdict != "inconclusive" or check.waiting_for in ("cache", "harness"):
+            break
+    return check
 
 
 def _batches(arm: str, questions: Sequence[Question], seed: str) -> Iterator[list[Call]]:

@@ -89,13 +89,8 @@ class Usual:
     @property
     def items(self) -> list[str]:
         """The questions that have replies to compare with."""
-        return (
-            series_of(self.samples, self.arm)
-            .frame.filter("scored")["item"]
-            .unique()
-            .sort()
-            .to_list()
-        )
+        scored = series_of(self.samples, self.arm).frame.filter("scored")
+        return sorted(scored["item"].unique())
 
     def check(self, samples: pl.DataFrame) -> Check:
         """The verdict on all the fresh `samples` so far. It is safe to ask after every one."""
