@@ -12,10 +12,9 @@ from nerfwatch.errors import NerfwatchError
 from nerfwatch.interchange.results import (
     Part,
     Source,
-    _with_distinct_arms,
-    joined,
     parts_in,
     read_sources,
+    samples_in,
 )
 from nerfwatch.interchange.tidy import COLUMNS
 from nerfwatch.jobs.compare import (
@@ -125,7 +124,7 @@ def files_subject(study: Study, paths: Sequence[Path], wanted: Wanted) -> Subjec
     # Only a private report reads the columns that hold text.
     sources = read_sources(paths, None if wanted.private else COLUMNS)
     parts = parts_in(sources, scale=scale_of(study.config.compare))
-    samples = joined(_with_distinct_arms(parts))
+    samples = samples_in(parts)
     if wanted.watch or (not wanted.comparison and _is_series(samples)):
         return _watch_of_files(sources, parts, samples, wanted)
     arms = _arms(samples)
