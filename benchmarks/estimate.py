@@ -51,16 +51,18 @@ def best_case(questions, draw):
 def main():
     if not DATA.exists():
         raise SystemExit(f"Skipped: there is no {DATA}.")
-    draw, shares = random.Random(0), []
-    columns = [*(f"after {n} samples" for n in SEEN), "after 10 different questions"]
-    print(f"| within 30% of the bill | {' | '.join(columns)} |\n|{' -- |' * (len(columns) + 1)}")
+    draw, table = random.Random(0), {}
     for name in FILES:
         chosen = draw.choices(models(name), k=RUNS)
         runs = [[*errors(model, draw), best_case(model, draw)] for model in chosen]
-        shares.append([sum(abs(e) <= 0.3 for e in seen) / RUNS for seen in zip(*runs, strict=True)])
-        print(f"| {name} | {' | '.join(f'{share:.0%}' for share in shares[-1])} |")
-    means = (f"{sum(column) / len(FILES):.0%}" for column in zip(*shares, strict=True))
-    print(f"| mean | {' | '.join(means)} |")
+        near = [fmean(abs(error) <= 0.3 for error in column) for column in zip(*runs, strict=True)]
+        table[name] = [*near, fmean(-0.5 <= run[0] <= 1 for run in runs)]
+    table["mean"] = list(map(fmean, zip(*table.values(), strict=True)))
+    columns = [f"within 30% after {n} samples" for n in SEEN]
+    columns += ["after 10 different questions", "within half or twice after 10 samples"]
+    print(f"| lengths | {' | '.join(columns)} |\n|{' -- |' * (len(columns) + 1)}")
+    for name, shares in table.items():
+        print(f"| {name} | {' | '.join(f'{share:.0%}' for share in shares)} |")
 
 
 if __name__ == "__main__":

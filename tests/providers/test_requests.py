@@ -54,6 +54,14 @@ def test_a_provider_with_no_contract_is_refused_by_name(cli, model):
 
 
 @pytest.mark.parametrize(
+    ("model", "advice"),
+    [("antropic/claude", "Did you mean anthropic?"), ("openai-api/local/qwen", "LOCAL_BASE_URL")],
+)
+def test_a_slip_in_naming_a_model_is_not_blamed_on_its_price(cli, model, advice):
+    assert cli(f"compare {model} {model} --questions questions.csv --grader number").refused(advice)
+
+
+@pytest.mark.parametrize(
     ("model", "settings", "named"),
     [
         ("deepseek/deepseek-flash", {"temperature": 0}, "temperature.*effort = none"),

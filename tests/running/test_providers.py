@@ -51,14 +51,21 @@ def test_a_failed_call_is_never_a_wrong_answer_and_has_no_hidden_retry(
     assert result.err.count("Retrying") == 6 * (attempts - 1)
 
 
-@each_protocol
 @pytest.mark.parametrize("fault", [{"delay": 30}, {"cut": True}])
-def test_a_hung_or_cut_call_is_retried_and_counted_as_billed(ask, server, model, fault):
-    server.script = lambda asked: right(asked, **(fault if asked.number == 0 else {}))
-    result = ask(model, "--timeout 2")
+def test_a_hung_or_cut_call_is_retried_and_counted_as_billed(cli, server, no_waiting, fault):
+    def script(asked):
+        is_first = [each.model for each in server.asked].count(asked.model) == 1
+        return right(asked, **(fault if is_first else {}))
+
+    server.script = script
+    write_questions(2)
+    cli(f"compare {' '.join(PROTOCOLS)} {TERMS} {'--price 1,2 ' * 3} --timeout 2")
     assert outcomes() == {("ok", True)}
-    assert len(server.asked) == 7
-    assert result.json["spend"] > 6 * 40e-6 + 100 * 2e-6
+    assert len(server.asked) == len(records()) + len(PROTOCOLS)
+    retried = [sample for sample in records() if sample["attempts"] == 2]
+    assert sorted(sample["arm"] for sample in retried) == sorted(PROTOCOLS)
+    assert all(sample["cost"] > 40e-6 + 100 * 2e-6 for sample in retried)
+    assert records("verdict")[-1]["spend"] == pytest.approx(sum(s["cost"] for s in records()))
 
 
 @each_protocol

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 from harness import GOOD, OTHER, PROTOCOLS, TERMS, records, run_files, spawn
-from mock_server import Answer, right, wrong
+from mock_server import Answer, MockServer, right, wrong
 
 
 def fixed_replies(asked, **more):
@@ -71,6 +71,13 @@ def test_an_outage_ends_inconclusive_and_resumes_when_it_is_over(cli, server, no
     server.script = right
     assert cli(command).json["calls"] == 120
     assert sum(answer.status == 200 for answer in server.answers) == 120
+
+
+def test_a_server_that_is_down_costs_nothing_and_its_retries_take_one_line(cli, server, no_waiting):
+    (stopped := MockServer()).close()
+    result = cli(f"compare {GOOD} {OTHER} {TERMS} --base-url {stopped.url}/v1 --json")
+    assert (result.code, result.json["spend"]) == (3, 0)
+    assert result.err.count("Retrying") == 2 and "that it is running" in result.err
 
 
 def test_a_request_that_is_always_refused_stops_with_the_servers_words(cli, server):

@@ -59,9 +59,9 @@ def price_of(arm: Arm, now: datetime) -> Price:
     if provider.is_free():
         return Price(0, 0, 0, 0)
     raise NerfwatchError(
-        f"No price is known for {arm.model}, and the spend cap needs one. Pass --price IN,OUT "
-        "in USD per million tokens (0,0 if it is free), or set the model's price = [IN, OUT] in "
-        "nerfwatch.toml.",
+        f"No price is known for {arm.model}, and the spend cap needs one. If the name is right, "
+        "pass --price IN,OUT in USD per million tokens (0,0 if it is free), or set the model's "
+        "price = [IN, OUT] in nerfwatch.toml.",
         Cause.PRICE,
     )
 

@@ -38,7 +38,8 @@ class ProgramProvider(Provider):
     async def connect(self, chats: Iterable[Chat]) -> Connection:
         if self.arm.provider == "command":
             return Command(self.arm)
-        await (function := Function(self.arm)).check()
+        function = Function(self.arm)
+        await function.check()
         return function
 
 
@@ -95,9 +96,8 @@ class Command:
             raise CallFailed(Failure.PROGRAM_FAILED, "too much output", billed=True)
         if process.returncode:
             # Its standard error may quote the question, and CI logs are often public.
-            raise CallFailed(
-                Failure.PROGRAM_FAILED, f"exit status {process.returncode}", billed=True
-            )
+            reason, advice = f"exit status {process.returncode}", "Run it by hand to see why."
+            raise CallFailed(Failure.PROGRAM_FAILED, reason, billed=True, detail=advice)
         _place(self._arm).check()
         result: dict[str, object] = {"text": out.decode(errors="replace")}
         if counts := _USAGE_LINE.search(err):
@@ -172,7 +172,8 @@ class Function:
 
 def arguments_of(chat: Chat) -> list[Any]:
     """What a function is called with."""
-    return [_question(chat), *filter(None, [tools_in(chat)])]
+    tools = tools_in(chat)
+    return [_question(chat), tools] if tools else [_question(chat)]
 
 
 def reply_of(result: Any) -> Reply:

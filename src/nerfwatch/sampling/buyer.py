@@ -51,6 +51,7 @@ class Buyer:
         self._budget, self._brake, self._writer = budget, brake, writer
         self._timeout, self._scrub, self._jitter = timeout, scrub, random.Random()
         self._unbilled = Amount()  # The reserves of calls that have been sent.
+        self._outages: set[tuple[str, int]] = set()  # A model, and its replies until then.
         endpoints: dict[str, Endpoint] = {}
         self._lines = {}
         for name, connection in connections.items():
@@ -100,8 +101,9 @@ class Buyer:
                 why = f"{arm} asks for a wait of {wait / 60:,.0f} minutes ({result.reason})."
                 self._brake.stop(Cause.OUTAGE, why)
                 return None
-            detail = result.detail if attempts == 1 else ""
-            self._say(what, f"Retrying in {wait:.1f} s (attempt {attempts + 1}).", detail)
+            if self._is_news(arm, result):
+                detail = result.detail if attempts == 1 else ""
+                self._say(what, f"Retrying in {wait:.1f} s (attempt {attempts + 1}).", detail)
             if refused:
                 now = time.monotonic()
                 line.endpoint.pace.refused(now - attempt.latency, now, wait)
@@ -199,6 +201,15 @@ class Buyer:
     def _record_failure(self, arm: str, slot: Slot, **facts: str) -> None:
         place = slot._replace(arm=JUDGE) if arm == JUDGE else slot
         self._writer.append("failure", place._asdict() | facts)
+
+    def _is_news(self, arm: str, failure: CallFailed) -> bool:
+        """A server that is down fails every attempt alike, and one line says as much."""
+        if failure.code is not Failure.NO_CONNECTION:
+            return True
+        outage = arm, self._lines[arm].replies
+        is_new = outage not in self._outages
+        self._outages.add(outage)
+        return is_new
 
     def _say(self, *sentences: str) -> None:
         say(self._scrub(" ".join(sentences).strip()))

@@ -29,7 +29,8 @@ class Forecast:
             if sample.answered and sample.cost is not None:
                 self._taken[sample.arm] += 1
                 self._used[sample.arm] += Amount(sample.cost, sample.output_tokens or 0)
-        total = self.total() if self._due <= self.seen < len(self._slots) else None
+        # Past the half-way point, the news comes too late to act on.
+        total = self.total() if self._due <= self.seen <= len(self._slots) / 2 else None
         if total is None:
             return None
         self._due = 2 * self.seen

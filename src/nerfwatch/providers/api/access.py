@@ -9,7 +9,6 @@ import httpx2
 from nerfwatch.errors import Cause, NerfwatchError, RunStopped
 from nerfwatch.providers.api.clouds import Signer
 from nerfwatch.providers.api.provider import ApiProvider
-from nerfwatch.providers.api.services import Unset
 from nerfwatch.providers.secrets import filled_headers, listed_headers
 
 _HEADER_VALUE = re.compile(r"[\t -~]*")
@@ -46,11 +45,9 @@ class Access:
         self.headers[name] = value
 
     def _url(self) -> str:
+        url = self._provider.address()
         try:
-            url = self._provider.endpoint()
             parsed = httpx2.URL(url)
-        except Unset as unset:
-            raise NerfwatchError(f"{self._model} has no address to call. Set {unset}.") from None
         except httpx2.InvalidURL:
             parsed = httpx2.URL()
         if parsed.scheme not in ("http", "https") or not parsed.host or (parsed.port or 0) >= 2**16:

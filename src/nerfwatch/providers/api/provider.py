@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from difflib import get_close_matches
 from functools import cached_property
 from ipaddress import ip_address
 from urllib.parse import urlsplit
@@ -22,6 +23,7 @@ ANY_QUESTION: Chat = [("user", "?")]
 _ANY_SERVICE_URL = "INSPECT_EVAL_MODEL_BASE_URL"
 # A keyless server on this network that offers one of these is a gateway to a paid model.
 _NEVER_FREE = re.compile(r"claude|gemini|grok|gpt-\d|(^|/)o\d", re.IGNORECASE)
+_NOT_APIS = ("claudecode", "command", "python")
 _PRICE_LISTS = {"grok": "x-ai", "xai": "x-ai", "moonshot": "moonshotai"}
 _GROK = re.compile(r"grok-[\w.-]+", re.IGNORECASE)
 _GROK_THAT_NEVER_REASONS = re.compile(r"non-reasoning|grok-[23](?!-mini)\b")
@@ -52,11 +54,12 @@ class ApiProvider(Provider):
     def check_name(self) -> None:
         super().check_name()
         if self.name not in SERVICES and self.arm.provider != "openai-api":
-            known = ", ".join(sorted({name.partition("/")[0] for name in SERVICES}))
+            known = sorted({*(name.partition("/")[0] for name in SERVICES), *_NOT_APIS})
+            close = get_close_matches(self.name, known, 1, cutoff=0.8)
+            advice = f"Did you mean {close[0]}?" if close else f"It has {', '.join(known)}."
             raise NerfwatchError(
-                f'{self.arm.model}: nerfwatch has no provider "{self.name}". Reach a server that '
-                f"speaks OpenAI's protocol as openai-api/SERVICE/MODEL, or use one of: {known}, "
-                "claudecode, command, python."
+                f'{self.arm.model}: nerfwatch has no provider "{self.name}". {advice} For any '
+                "server that speaks OpenAI's protocol, write openai-api/SERVICE/MODEL."
             )
         if not self._model:
             raise NerfwatchError(f"{self.arm.model} names no model. Write {self.name}/MODEL.")
@@ -130,6 +133,13 @@ class ApiProvider(Provider):
             url = service.url if isinstance(service.url, str) else service.url(self.wire)
         return joined(url, service.prefix(self.wire, url))
 
+    def address(self) -> str:
+        """The endpoint, or an error that says what to set."""
+        try:
+            return self.endpoint()
+        except Unset as unset:
+            raise NerfwatchError(f"{self.arm.model} has no address to call. Set {unset}.") from None
+
     def conditions(self) -> dict[str, str]:
         with suppress(Unset):
             # Azure's path names the deployment, which is the model and no part of the harness.
@@ -159,6 +169,8 @@ class ApiProvider(Provider):
         return self.arm.provider == "openai-api" and not self.key_name() and _is_near(self._host())
 
     def is_free(self) -> bool:
+        if self.arm.provider == "openai-api" and not self.key_name():
+            self.address()  # Only that can tell, so its lack is the first thing to put right.
         if not self.is_local:
             return False
         if self.service.self_hosted:
