@@ -62,6 +62,16 @@ def test_a_host_that_bills_over_its_price_cannot_pass_the_cap(cli, server):
     assert sum(bills) <= 0.5
 
 
+def test_a_gateway_that_adds_to_each_question_cannot_pass_the_cap(cli, server):
+    def script(asked):
+        tokens = 10 if asked.number < 4 else 4000
+        return right(asked, input_tokens=30_000, output_tokens=tokens, delay=0.02)
+
+    server.script = script
+    assert cli(f"compare {GOOD} {OTHER} {LONG} --max-spend 0.5").code == 3
+    assert 0.3 < server.billed(1, 10) <= 0.5
+
+
 def test_under_a_roomy_cap_the_first_calls_do_not_wait_for_a_bill(cli, server):
     write_questions(3)
     server.script = lambda asked: right(asked, delay=0.3 if asked.number < 8 else 0)

@@ -22,7 +22,6 @@ from nerfwatch.providers import Arm, provider_of
 from nerfwatch.questions import Question, render
 from nerfwatch.questions.cells import structure
 from nerfwatch.records import ONLY_METRIC, Chat, Reply
-from nerfwatch.text import listed
 
 Marked = list[tuple[Check, Marks]]
 
@@ -100,5 +99,6 @@ def check_metrics(questions: Sequence[Question], wanted: Collection[str]) -> Non
     known = sorted(name or ONLY_METRIC for name in names)
     for name in wanted:
         if name not in known:
-            choices = listed([f'"{each}"' for each in known], 30)
-            raise NerfwatchError(f'There is no metric "{name}". Give --metric one of {choices}.')
+            from nerfwatch.verdicts.compare import unknown_metric  # Slow to import.
+
+            raise unknown_metric(name, known)

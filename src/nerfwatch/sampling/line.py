@@ -33,7 +33,7 @@ class Line:
         self._connection, self.tariff, self.endpoint = connection, tariff, endpoint
         self.replies = 0
         self.least_reserve = Amount()  # Raised by a call that was billed past its reserve.
-        self._markup = 1.0  # The most that a bill has been, against the price of its tokens.
+        self._markup = 1.0  # How much dearer than their price and size its calls have been.
         self._latency = _ALWAYS_SLOW  # Of the latest reply.
 
     def claim(self, chat: Chat) -> Claim:
@@ -62,13 +62,20 @@ class Line:
             return failure, latency
         self.replies += 1
         self._latency = time.monotonic() - started
-        self._learn_markup(reply)
+        self._learn_markup(chat, reply)
         return reply, self._latency
 
-    def _learn_markup(self, reply: Reply) -> None:
-        price = self.tariff.price
-        if price and reply.usage and reply.billed and (listed := price.uncached_cost(reply.usage)):
-            self._markup = max(self._markup, min(reply.billed / listed, _MOST_MARKUP))
+    def _learn_markup(self, chat: Chat, reply: Reply) -> None:
+        """A short reply stays within its reserve, and still shows that a long one would not."""
+        price, usage = self.tariff.price, reply.usage
+        if not price or not usage or not price.uncached_cost(usage):
+            return
+        dearer = (reply.billed or 0) / price.uncached_cost(usage)
+        most = self.tariff.provider.most_tokens(chat)
+        # A gateway or a program may add to the question.
+        padded = replace(most, input_tokens=max(most.input_tokens, usage.input_tokens))
+        markup = max(dearer, 1) * (price.cost(padded) / price.cost(most))
+        self._markup = max(self._markup, min(markup, _MOST_MARKUP))
 
 
 def _believable(reply: Reply) -> Reply:
