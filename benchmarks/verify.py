@@ -25,7 +25,7 @@ from statistics import fmean, median, quantiles
 from nerfwatch.cli import main as nerfwatch
 from nerfwatch.stats.identity import Answer, usable_logprobs
 from nerfwatch.text import aligned
-from nerfwatch.verdicts.verify import Heard, Trial, step
+from nerfwatch.verdicts.verify import Heard, Trial, replay
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT.parent / "shared" / "data"
@@ -76,7 +76,7 @@ def mixed(draws, model, other, share):
 
 def tried(reference, suspect):
     trial = Trial(list(reference))
-    while step(trial, reference, suspect):
+    for _ in replay(trial, reference, suspect):
         if trial.settle():
             return trial
     trial.settle(ended=True)

@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from nerfwatch.interchange import pick_arms
+from nerfwatch.interchange.picking import pick_pair
+from nerfwatch.interchange.results import read_parts
 from nerfwatch.jobs.verify.plan import VerifyPlan
 from nerfwatch.jobs.verify.samples import frame_of, labels_of, latest
 from nerfwatch.ledger import Ledger, Run, portable, standing
@@ -66,7 +67,8 @@ def _farness(result: Verification) -> tuple[int, float]:
 
 def verified_of_files(paths: Sequence[Path], arms: Sequence[str]) -> Verified:
     reference, *suspects = arms
-    picked = (pick_arms(paths, reference, suspect) for suspect in suspects)
+    parts = read_parts(paths)
+    picked = (pick_pair(parts, reference, suspect) for suspect in suspects)
     return Verified([verify(*pair, suspects=len(suspects)) for pair in picked])
 
 

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 
 from nerfwatch.errors import NerfwatchError
@@ -28,7 +27,6 @@ from nerfwatch.study import Study
 from nerfwatch.text import count, money
 from nerfwatch.verdicts.verify import RULE_VERSION, Heard
 
-_ENDLESS = 10**9
 _CALLS_A_NOTE = 100
 
 
@@ -64,7 +62,7 @@ def run_verification(
     arms, limits = asked_with(arms, settings), study.config.limits
     job = Job(arms, list(questions.values()), cap, limits, answer_key=key)
     with open_run(study.ledger, "verify", job, plan, clock) as runner:
-        _ask(_Source(runner, questions, kept), plan)
+        _ask(_Source(runner, questions, kept), plan, kept)
         _conclude(runner)
         labels = {answer: text for each in kept.values() for answer, text in each.labels.items()}
         return verified_of(study.ledger, runner.run(), labels)
@@ -103,13 +101,9 @@ class _Source:
         for name, reference in kept.items():
             copies = (sample.but(arm=name, stored=True) for sample in reference.samples)
             self._stored |= {copy.slot: copy for copy in copies}
-        self._supply = Counter((slot.arm, slot.item) for slot in self._stored)
         self._copied = {sample.slot for sample in runner.run().samples() if sample.stored}
         self._heard: dict[Slot, Heard] = {}
         self._bought = 0
-
-    def supply(self, reference: str, item: str) -> int:
-        return self._supply[reference, item] if reference in self._kept else _ENDLESS
 
     def call(self, arm: str, item: str, turn: int) -> Call:
         return call_of(arm, self._questions[item], turn)
@@ -133,12 +127,13 @@ class _Source:
         return self._stored[slot]
 
 
-def _ask(source: _Source, plan: VerifyPlan) -> None:
-    trials = trials_of(plan)
+def _ask(source: _Source, plan: VerifyPlan, kept: Mapping[str, Reference]) -> None:
+    trials, supply = trials_of(plan), {}
+    for name, reference in kept.items():
+        stored = Counter(sample.item for sample in reference.samples)
+        supply[name] = {item: stored[item] for item in plan.references[name]}
     while trials:
-        batches = {
-            arms: trial.wanted(partial(source.supply, arms[0])) for arms, trial in trials.items()
-        }
+        batches = {arms: trial.wanted(supply.get(arms[0], {})) for arms, trial in trials.items()}
         calls = []
         for arms, batch in batches.items():
             calls += [source.call(arm, item, turn) for item, turn in batch for arm in arms]

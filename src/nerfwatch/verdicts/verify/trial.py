@@ -1,7 +1,7 @@
 """The rule: when two arms are the same, altered or different, and when to stop asking."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Literal
 
@@ -69,10 +69,17 @@ class Trial:
         self._most = max(_MOST_PAIRS, 4 * len(items))
         self._survey, self._thorough = min(3 * len(items) + _FIRST_LOOK, 240), thorough
 
-    def wanted(self, supply: Callable[[str], int]) -> list[tuple[str, int]]:
-        """Questions to put to both arms, each with how often it has been put already."""
+    def wanted(self, supply: Mapping[str, int]) -> list[tuple[str, int]]:
+        """Questions to put to both arms, each with how often it has been put already.
+
+        `supply` has the number of answers on record, for the questions that cannot be asked anew.
+        """
         probes = self.duel.probes
-        left = [item for item in probes if probes[item].asked < min(supply(item), _MOST_REPEATS)]
+        left = [
+            item
+            for item, probe in probes.items()
+            if probe.asked < _MOST_REPEATS and probe.asked < supply.get(item, _MOST_REPEATS)
+        ]
         self._spent = probes.keys() - left
         return [(item, probes[item].asked) for item in self.duel.choose(left)]
 
@@ -194,9 +201,13 @@ def _has_one_answer(side: Side) -> bool:
     return len(side.answered) > 2 and max(side.answers.values()) > 0.8 * side.answers.total()
 
 
-def step(trial: Trial, reference: Replies, suspect: Replies) -> bool:
-    """Feed the trial one batch of the replies that are on record. False if there was none left."""
-    batch = trial.wanted(lambda item: min(len(reference.get(item, ())), len(suspect.get(item, ()))))
-    for item, turn in batch:
-        trial.take(item, reference[item][turn], suspect[item][turn])
-    return bool(batch)
+def replay(trial: Trial, reference: Replies, suspect: Replies) -> Iterator[None]:
+    """Feed the trial the replies that are on record, and pause after each batch."""
+    supply = {
+        item: min(len(reference.get(item, ())), len(suspect.get(item, ())))
+        for item in trial.duel.probes
+    }
+    while batch := trial.wanted(supply):
+        for item, turn in batch:
+            trial.take(item, reference[item][turn], suspect[item][turn])
+        yield

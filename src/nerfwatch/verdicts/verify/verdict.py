@@ -15,7 +15,7 @@ from nerfwatch.text import count, listed
 from nerfwatch.verdicts.verify.heard import Replies, replies_of
 from nerfwatch.verdicts.verify.result import Difference, Tell, Verification
 from nerfwatch.verdicts.verify.tells import token_tells
-from nerfwatch.verdicts.verify.trial import SAME_BELOW, Trial, step
+from nerfwatch.verdicts.verify.trial import SAME_BELOW, Trial, replay
 
 NO_LOGPROBS = "Quantisation cannot be ruled out without log probabilities from both models."
 _MOST_DIFFERENCES = 10
@@ -81,7 +81,7 @@ def _play_out(trial: Trial, reference: Replies, suspect: Replies) -> int:
     A live run stops there. What is on record beyond that may still overturn it.
     """
     first: dict[str | None, int] = {}
-    while step(trial, reference, suspect):
+    for _ in replay(trial, reference, suspect):
         # Until a test fires, there is only `same` to wait for.
         if trial.duel.evidence.fired or "same" not in first:
             first.setdefault(trial.settle(), trial.duel.asked)
