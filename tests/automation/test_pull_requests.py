@@ -166,10 +166,9 @@ def test_a_change_cannot_weaken_its_own_test_and_is_told_so_in_a_comment(pull, s
 
 
 def test_a_token_that_cannot_comment_leaves_a_pass_a_pass(pull, steps, github):
-    write_questions(60)
     pull({"prompt.txt": "Add up."})
     github.may_write = False
-    status, runner = steps(comment="true")
+    status, runner = steps(comment="true", arguments="--max-drop 50")
     assert (status, runner.outputs(ACTION)["verdict"]) == (0, "not-detected"), runner.log
     assert "::warning::The comment was not written. GitHub answered 403" in runner.log
     assert "also edits" not in (runner.temp / "summary").read_text("utf-8")

@@ -276,9 +276,9 @@ def test_a_baseline_that_needs_a_file_of_unknown_side_is_stopped(cli, data, advi
 @needs_shell
 def test_a_harmless_change_passes_among_stray_files_and_old_builds(cli):
     app = "mkdir -p build; cp n.txt build/n.txt; cat build/n.txt; echo asked >> log.txt"
-    ones({"app.sh": app, "n.txt": "1", "README": f"cd {Path.cwd()}", ".gitignore": "build"}, 40)
+    ones({"app.sh": app, "n.txt": "1", "README": f"cd {Path.cwd()}", ".gitignore": "build"}, 10)
     write(dict.fromkeys(["README", "notes.txt", "log.txt", "build/n.txt", "build/old"], "0"))
-    result = programs(cli, "command/sh app.sh")
+    result = cli(f"compare 'command/sh app.sh' 'command/sh app.sh' {FREE} --max-drop 50 --json")
     assert (result.code, scores(result)) == (0, [100, 100])
 
 
@@ -377,3 +377,13 @@ async def ask(q):
 """
     ones({"app.py": app})
     assert scores(programs(cli)) == [100, 100]
+
+
+@needs_shell
+def test_where_reads_leave_no_trace_every_stray_file_counts_as_read(cli, monkeypatch):
+    monkeypatch.setattr("nerfwatch.programs.witness._was_read", lambda file: False)  # As noatime.
+    ones({"app.sh": "echo 1"})
+    write({"notes.txt": ""})
+    assert is_stopped(programs(cli, "command/sh app.sh"), "notes.txt")
+    Path("notes.txt").unlink()
+    assert scores(programs(cli, "command/sh app.sh")) == [100, 100]

@@ -8,12 +8,10 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from tempfile import mkdtemp
 
-from nerfwatch.automation.comment import keep_comment
 from nerfwatch.automation.pull_request import PullRequest, this_pull_request
 from nerfwatch.cli import main
 from nerfwatch.cli.output import USAGE, show
 from nerfwatch.errors import explained
-from nerfwatch.providers import scrubber
 from nerfwatch.text import printable
 
 _OPTIONS = ("questions", "grader", "max-spend", "max-drop", "stored")
@@ -41,7 +39,7 @@ def compare() -> int:
         against = _against(request, arms, {word.partition("=")[0] for word in arguments})
         edited = request and "--baseline-gate" in against and request.edits_workflow()
     except Exception as error:  # Never Python's own status 1, which is a regression's.
-        print(printable(scrubber()(explained(error))), file=sys.stderr)
+        print(_said(error), file=sys.stderr)
         return USAGE
     arguments += [
         *against,
@@ -83,6 +81,8 @@ def _against(request: PullRequest | None, arms: list[str], options: set[str]) ->
 
 def comment() -> int:
     """Whatever goes wrong here, the verdict stands."""
+    from nerfwatch.automation.comment import keep_comment
+
     try:
         if (request := this_pull_request()) and request.number:
             file = _input("summary")
@@ -91,9 +91,15 @@ def comment() -> int:
             footer = f"For commit {request.head}."
             keep_comment(request, _input("token"), [*gate, _input("gate")], summary, footer)
     except Exception as error:
-        said = printable(scrubber()(explained(error))).replace("%", "%25")
+        said = _said(error).replace("%", "%25")
         print(f"::warning::The comment was not written. {said}")
     return 0
+
+
+def _said(error: Exception) -> str:
+    from nerfwatch.providers import scrubber
+
+    return printable(scrubber()(explained(error)))
 
 
 def _input(name: str) -> str:

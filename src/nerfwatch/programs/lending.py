@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from nerfwatch.errors import NerfwatchError
@@ -32,12 +32,13 @@ _BUILT = (
 )
 
 
-def lend_files(checkout: Checkout, private: Path) -> dict[Path, str]:
+def lend_files(checkout: Checkout, own: Iterable[Path]) -> dict[Path, str]:
     """Copy them, so that nothing that the baseline writes reaches the working tree.
 
-    Gives the copies that may be part of the change, each with the reason. `private` is left out.
+    Gives the copies that may be part of the change, each with the reason. Our `own` are left out.
     """
-    found = dict(_lendable(checkout.tree, {private.resolve(), checkout.scratch}))
+    skipped = {checkout.scratch, *(folder.resolve() for folder in own)}
+    found = dict(_lendable(checkout.tree, skipped))
     files = [file for file in found if not os.path.lexists(checkout.moved(file))]
     size = sum(file.lstat().st_size for file in files)
     if size > shutil.disk_usage(checkout.scratch).free / 2:

@@ -161,7 +161,7 @@ def _place_in(
     here = Path.cwd()
     place = Place(checkout.moved(here), _environment(checkout), {"commit": checkout.commit}, here)
     _require_program(baseline, place, checkout, at)
-    doubtful = lend_files(checkout, ledger.private)
+    doubtful = lend_files(checkout, [ledger.private, ledger.folder])
     move_full_paths(checkout)
     same_command = any(arm.model == baseline.model for arm in candidates)
     alone = same_command and not (baseline.prompt or baseline.system)
