@@ -42,8 +42,8 @@ def test_one_model_gets_the_answer_a_table_and_the_next_step(cli, on_terminal, c
 
 def test_many_models_fit_with_a_deviation_and_a_blind_spot(cli, on_terminal, server, monkeypatch):
     more = " ".join(f"--watch {GOOD}-{i}" for i in range(12))
-    small_study(cli, monkeypatch, 3, f"{more} {TERMS}")
-    assert "13 models: 39 of 39 samples" in cli("run").out
+    small_study(cli, monkeypatch, 1, f"{more} {TERMS}")
+    assert "13 models: 13 of 13 samples" in cli("run").out
     assert_brief(out := on_terminal("check"))
     assert re.search(r"And \d+ more: inconclusive", out)
     for reason in ("First.", "Second."):

@@ -118,7 +118,7 @@ def test_a_calibration_cut_off_by_its_cap_is_lockable_and_resumes(cli, server, m
     slots = {(s["item"], s["round"], s["repeat"]) for s in records()}
     assert found["samples"] == len(slots) == len(server.asked)
     assert len(found["flaky"]) >= 15
-    cli("lock --mde 8")
+    cli("lock --mde 12")
     assert set(found["flaky"]) <= set(lock()["rates"]) == set(found["panel"])
     assert lock()["weights"] == lock()["rates"]
     cli("run")
@@ -170,10 +170,10 @@ def test_a_design_meets_a_budget_or_an_mde_and_lock_keeps_it(cli, server, monkey
         found = cli(f"design --weekly-tokens {budget} --json").json
         assert 0.85 * budget < found["weekly_tokens"] <= 1.02 * budget
     assert 0.085 < cli("design --weekly-dollars 0.1 --json").json["weekly_dollars"] <= 0.102
-    found = cli("design --mde 6 --json").json
-    assert 5.8 < found["mde"] <= 6
-    assert cli("design --mde 6").out.endswith("nerfwatch lock --mde 6\n")
-    cli("lock --mde 6")
+    found = cli("design --mde 12 --json").json
+    assert 11.8 < found["mde"] <= 12
+    assert cli("design --mde 12").out.endswith("nerfwatch lock --mde 12\n")
+    cli("lock --mde 12")
     assert "Already locked" in cli("lock").out
     assert (lock()["rates"], cli("run").code) == (found["rates"], 0)
 

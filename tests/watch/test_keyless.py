@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from harness import GOOD, OTHER, days_ago, everything_written, records
 from mock_server import Answer
-from watching import dice, edit, start
+from watching import dice, edit, live_through, start
 
 from nerfwatch.jobs.watch import run_day
 from nerfwatch.study import Study
@@ -98,8 +98,7 @@ def test_a_watch_on_prompts_with_no_answers_sees_lengths_and_shows_no_accuracy(
     for command in ("calibrate", "audit", "design --weekly-dollars 0.1", "lock"):
         assert cli(command).code == 0, command
     assert "answered" in cli("preflight").out
-    for day in range(11, 0, -1):
-        run_day(study, days_ago(day))
+    live_through(server, study, [script] * 11, until=1)
     found = cli("status --json").json
     assert (found["verdict"], found["baseline"]["accuracy"]) == ("not-detected", None)
     scale["good"] = 0.3

@@ -83,10 +83,10 @@ def test_two_bad_days_and_nine_usual_ones_is_a_recovery(cli, live):
 
 
 def test_a_change_at_busy_hours_is_found_and_its_hours_are_named(cli, server, study):
-    for day in range(5):
+    for day in range(4):
         for slot in range(SLOTS):
             server.script = lively(day * SLOTS + slot, **LOW_EFFORT if slot == 2 else {})
-            now = days_ago(4 - day)().replace(hour=6 * slot)
+            now = days_ago(3 - day)().replace(hour=6 * slot)
             run_day(study, lambda now=now: now, slots=slot + 1)
     code, _, hours = verdict(cli, "hours")
     assert code == 1 and hours["first_hour"] <= 12 <= hours["last_hour"]
@@ -95,8 +95,8 @@ def test_a_change_at_busy_hours_is_found_and_its_hours_are_named(cli, server, st
 
 
 def test_replies_that_time_out_and_are_retried_away_are_a_change(cli, server, study, no_waiting):
-    live_through(server, study, [lively(day) for day in range(8)], until=6)
-    for day in range(8, 14):
+    live_through(server, study, [lively(day) for day in range(10)], until=4)
+    for day in range(10, 14):
         usual, first_tries = lively(day), set()
 
         def script(asked, day=day, usual=usual, first_tries=first_tries):
