@@ -68,10 +68,10 @@ class Tariff:
 def metered(runs: Sequence[Run]) -> Iterator[list[Sample]]:
     """Each run's samples that have a reading of a subscription's meters, newest run first."""
     for run in reversed(runs):
-        if any(arm.route for arm in run.header.arms.values()) and (
-            samples := [sample for sample in run.samples() if sample.meters]
-        ):
-            yield samples
+        if any(arm.route for arm in run.header.arms.values()):
+            samples = [sample for sample in run.samples() if sample.meters]
+            if samples:
+                yield samples
 
 
 def latest_meters(runs: Sequence[Run]) -> Mapping[str, Meter]:

@@ -37,7 +37,8 @@ class Hearing(NamedTuple):
 def hearings(question: Question, reply: str) -> Iterator[Hearing]:
     for check in question.all_checks:
         if task := grader_named(check.grader).judge:
-            judge, asked = task(check.target), [(m.role, m.content) for m in render(question)]
+            judge = task(check.target)
+            asked = [(turn.role, turn.content) for turn in render(question)]
             yield Hearing(check, judge, [("user", judge.prompt(asked, reply))])
 
 

@@ -56,7 +56,8 @@ def open_run(ledger: Ledger, kind: str, job: Job, plan: Plan, clock: Clock) -> I
         runs = ledger.runs()
         begun = unfinished(runs, kind, job, plan, header, clock())
         if begun and grades_stand(begun, runs, header):
-            marker, writer = _marker(job, header, [begun], runs), RunWriter(ledger, begun.id)
+            marker = _marker(job, header, [begun], runs)
+            writer = RunWriter(ledger, begun.id)
         else:
             marker = _marker(job, header, watch_runs(runs), runs)
             header["answer_key"] = marker.name
@@ -98,11 +99,9 @@ def public_settings(arm: Arm) -> Record:
     settings = arm.settings()
     if provider_of(arm).is_program:  # A shell may have put a key on its command line.
         settings["model"] = scrubber([arm])(arm.model)
-    return settings | {
-        name: f"sha256:{content_hash(settings[name])[:16]}"
-        for name in _PRIVATE_SETTINGS
-        if name in settings
-    }
+    for name in settings.keys() & _PRIVATE_SETTINGS:
+        settings[name] = f"sha256:{content_hash(settings[name])[:16]}"
+    return settings
 
 
 def _record(job: Job, tariff: Tariff, connection: Connection) -> Record:

@@ -4,12 +4,13 @@ import math
 import random
 from collections import deque
 
-# A limit that lets this many calls through for each refusal needs no spacing.
-_GOOD_STRETCH = 20
 _REMEMBERED = 30  # Calls over which the rate is measured.
-_POOR_STRETCH = 14
+# Calls between two refusals. A limit that lets through the first number needs no spacing, and
+# only one that lets through fewer than the second can widen the spacing.
+_GOOD_STRETCH, _POOR_STRETCH = 20, 14
 _LONGEST_ROUND_TRIP = 0.2
-_MARGIN, _EASING = 1.45, 24
+_MARGIN = 1.45  # The gap just after a pause, against the measured one.
+_EASING = 24  # Calls after which the gap has halved.
 # A wait of this many gaps frees room for several calls at once, which slowness would waste.
 _BLOCK, _BLOCK_MARGIN = 4, 0.4
 
@@ -34,7 +35,8 @@ class Pace:
         margin = _BLOCK_MARGIN if self._wait > _BLOCK * self._gap else _MARGIN
         # No sooner than a refusal could be back, or one lack of room would cost several.
         gap = max(self._gap * margin, 2 * self._round_trip)
-        return max(self._paused_until, self._left_at + gap * 2 ** -((self._through / _EASING) ** 2))
+        halvings = (self._through / _EASING) ** 2
+        return max(self._paused_until, self._left_at + gap * 2**-halvings)
 
     def leave(self, now: float) -> None:
         self._left_at = now

@@ -99,9 +99,8 @@ def regrade_if_outdated(
 
 
 def _has_all_replies(ledger: Ledger, run: Run) -> bool:
-    if not (kept := {reply.slot for reply in ledger.kept(run.id)}):
-        return False
-    return all(sample.slot in kept for sample in run.samples() if _is_graded(sample))
+    kept = {reply.slot for reply in ledger.kept(run.id)}
+    return bool(kept) and all(sample.slot in kept for sample in run.samples() if _is_graded(sample))
 
 
 def _is_graded(sample: Sample) -> bool:

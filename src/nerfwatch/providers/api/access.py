@@ -83,8 +83,8 @@ class Access:
         keys = self._provider.service.keys
         # A library's own words may quote the credential that it could not read.
         cause = str(error) if type(error) is LookupError else type(error).__name__
+        other_way = f", or set {keys[0]}" if keys else ""
         return RunStopped(
-            f"{self._model} cannot sign in: {cause}. Set up the cloud's own credentials"
-            f"{f', or set {keys[0]}' if keys else ''}.",
+            f"{self._model} cannot sign in: {cause}. Set up the cloud's credentials{other_way}.",
             Cause.KEY,
         )

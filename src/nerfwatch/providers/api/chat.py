@@ -35,11 +35,11 @@ class ChatWire(Wire):
         return "/chat/completions"
 
     def body(self, arm: Arm, chat: Chat) -> Json:
+        offered = [{"type": "function", "function": each} for each in tools.functions(chat)]
         return given(
             model=self.model,
             messages=tools.messages(chat),
-            tools=[{"type": "function", "function": each} for each in tools.functions(chat)]
-            or None,
+            tools=offered or None,
             temperature=arm.temperature,
             top_p=arm.top_p,
             response_format=arm.response_format,

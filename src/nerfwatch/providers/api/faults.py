@@ -72,8 +72,9 @@ _CREDENTIAL_HEADER = re.compile(r"authorization|key|token")
 def error_in(body: Json) -> Json | None:
     """The failure that a body or an event reports, whatever the HTTP status."""
     places = [body, body.get("response") or {}, *(body.get("choices") or [])]
-    if error := next(filter(None, (place.get("error") for place in places)), None):
-        return error if isinstance(error, dict) else {"message": error}
+    for place in places:
+        if error := place.get("error"):
+            return error if isinstance(error, dict) else {"message": error}
     return body if "error" in (body.get("type"), body.get("object")) else None
 
 
@@ -99,7 +100,7 @@ class Fault:
     def status(self) -> int | None:
         if not self.response.is_success:
             return self.response.status_code
-        code, kind = (str(self.error.get(name)) for name in ("code", "type"))
+        code, kind = str(self.error.get("code")), str(self.error.get("type"))
         return int(code) if re.fullmatch(r"[45]\d\d", code) else _TYPES.get(code, _TYPES.get(kind))
 
     @property

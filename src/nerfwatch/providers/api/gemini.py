@@ -83,13 +83,11 @@ class GeminiWire(Wire):
         )
 
     def _content(self, turn: tools.Turn) -> Json:
-        parts: list[Json] = [
-            *({"functionCall": {"name": c.name, "args": c.arguments}} for _, c in turn.calls),
-            *(
-                {"functionResponse": {"name": tool, "response": {"output": output}}}
-                for _, tool, output in turn.results
-            ),
-        ]
+        parts: list[Json] = []
+        for _, call in turn.calls:
+            parts.append({"functionCall": {"name": call.name, "args": call.arguments}})
+        for _, tool, output in turn.results:
+            parts.append({"functionResponse": {"name": tool, "response": {"output": output}}})
         if turn.calls and self._version >= (3, 0):
             parts[0]["thoughtSignature"] = _NOT_ITS_OWN_CALL
         said = [{"text": turn.text}] if turn.text or not parts else []

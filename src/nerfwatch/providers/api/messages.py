@@ -209,13 +209,13 @@ def _tool(function: Json) -> Json:
 
 
 def _message(turn: tools.Turn) -> Json:
-    blocks = [
-        *(
-            {"type": "tool_use", "id": n, "name": c.name, "input": c.arguments}
-            for n, c in turn.calls
-        ),
-        *({"type": "tool_result", "tool_use_id": n, "content": out} for n, _, out in turn.results),
-    ]
+    blocks: list[Json] = []
+    for call_id, call in turn.calls:
+        blocks.append(
+            {"type": "tool_use", "id": call_id, "name": call.name, "input": call.arguments}
+        )
+    for call_id, _, output in turn.results:
+        blocks.append({"type": "tool_result", "tool_use_id": call_id, "content": output})
     if not blocks and turn.role == "user":
         return {"role": "user", "content": turn.text}
     said = [_block(turn.text)] if turn.text or not blocks else []

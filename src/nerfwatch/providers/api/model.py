@@ -101,8 +101,8 @@ class ApiModel:
             raise broken(f"The connection failed ({type(error).__name__}).") from None
         except _UNREADABLE:
             raise broken("The server sent something that is not a reply.") from None
-        request_id = next(filter(None, map(response.headers.get, _REQUEST_IDS)), None)
-        return replace(reply, context=self._context, request_id=request_id)
+        ids = (response.headers[name] for name in _REQUEST_IDS if response.headers.get(name))
+        return replace(reply, context=self._context, request_id=next(ids, None))
 
     async def close(self) -> None:
         await self._http.aclose()

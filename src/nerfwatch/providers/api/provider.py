@@ -106,9 +106,9 @@ class ApiProvider(Provider):
             )
         for name in ("temperature", "top_p", "effort", "response_format"):
             if (value := getattr(arm, name)) is not None and not self._is_sent(name, value):
+                other_way = ", or set effort = none" if self._is_sent_unthinking(name) else ""
                 raise NerfwatchError(
-                    f"{arm.model} would ignore or refuse {name} with these settings. Remove it"
-                    f"{', or set effort = none' if self._is_sent_unthinking(name) else ''}."
+                    f"{arm.model} would ignore or refuse {name}. Remove that setting{other_way}."
                 )
 
     def _is_sent_unthinking(self, name: str) -> bool:

@@ -23,12 +23,12 @@ class ResponsesWire(Wire):
 
     def body(self, arm: Arm, chat: Chat) -> Json:
         thinking = openai_models.is_thinking(self.model, arm.effort)
+        # Unlike chat completions, this protocol is strict unless it is told otherwise.
+        offered = [{"type": "function", "strict": False} | each for each in tools.functions(chat)]
         return given(
             model=self.model,
             input=[item for turn in tools.turns(chat) for item in _items(turn)],
-            # Unlike chat completions, this protocol is strict unless it is told otherwise.
-            tools=[{"type": "function", "strict": False} | f for f in tools.functions(chat)]
-            or None,
+            tools=offered or None,
             max_output_tokens=arm.max_tokens,
             store=False,
             include=self._included(),

@@ -108,7 +108,8 @@ def _bedrock_openai_url(wire: Wire) -> str:
 def _vertex_host(region: str) -> str:
     if region in ("us", "eu"):
         return f"https://aiplatform.{region}.rep.googleapis.com"
-    return f"https://{'' if region == 'global' else f'{region}-'}aiplatform.googleapis.com"
+    prefix = "" if region == "global" else f"{region}-"
+    return f"https://{prefix}aiplatform.googleapis.com"
 
 
 def _place(project: tuple[str, ...], region: tuple[str, ...]) -> str:

@@ -38,7 +38,9 @@ def find(version: str | None) -> Binary:
         candidates = [shutil.which(named)]
     else:
         private = sorted(own_folder("versions").glob(f"{version or '*'}/{_PROGRAM}"))
-        candidates = [*map(str, private), None if version and private else shutil.which("claude")]
+        candidates = [str(path) for path in private]
+        if not (version and private):
+            candidates.append(shutil.which("claude"))
     found = [binary for path in candidates if path and (binary := _identify(Path(path)))]
     if not found:
         raise NerfwatchError(f"No working Claude Code was found. {remedy}.", Cause.INSTALL)

@@ -43,7 +43,7 @@ def overage(transcript: Transcript) -> str | None:
         return None
     return (
         "The Claude plan is used up, and calls are now charged as extra usage, so the run has "
-        f"stopped. Run this again {_reset(transcript)}."
+        f"stopped. Run this {_again(transcript)}."
     )
 
 
@@ -59,7 +59,8 @@ def _failure(transcript: Transcript, command: Command) -> CallFailed | RunStoppe
     result = transcript.result
     status = result.get("api_error_status")
     if fatal := _fatal(transcript, command, status):
-        return RunStopped(f"claudecode/{command.model}: {fatal[1]}.", fatal[0])
+        cause, advice = fatal
+        return RunStopped(f"claudecode/{command.model}: {advice}.", cause)
     if transcript.started:
         return CallFailed(Failure.BROKEN_REPLY, billed=True)
     if result.get("terminal_reason") in ("prompt_too_long", "blocking_limit"):
@@ -77,32 +78,22 @@ def _fatal(
     error, limits = transcript.error, transcript.limits
     # An ordinary HTTP 429 is "rejected" too, but names no limit of the plan.
     if status == 429 and limits.get("status") == "rejected" and limits.get("rateLimitType"):
-        return (
-            Cause.METERS,
-            f"the plan's usage limit is reached. Run this again {_reset(transcript)}",
-        )
+        return Cause.METERS, f"the plan's usage limit is reached. Run this {_again(transcript)}"
     if status == 402 or error == "billing_error":
         return Cause.CREDIT, "the account is out of credit. Add some, then run this again"
     if status == 403:
-        return (
-            Cause.ACCESS,
-            "access was denied. Check that the account may use this model, then run this again",
-        )
+        return Cause.ACCESS, "access was denied. Check that the account may use this model"
     if status == 401 or error == "authentication_failed":
-        cause, what = (
-            (Cause.KEY, "API key") if command.access.route == "api-key" else (Cause.LOGIN, "login")
-        )
-        renewal = command.access.renewal
-        return cause, f"the {what} has expired or is not valid. {renewal}, then run this again"
+        advice = f"has expired or is not valid. {command.access.renewal}, then run this again"
+        if command.access.route == "api-key":
+            return Cause.KEY, f"the API key {advice}"
+        return Cause.LOGIN, f"the login {advice}"
     if status == 404 or error == "model_not_found":
-        return (
-            Cause.NO_SUCH_MODEL,
-            "no such model was found. Check its name, and that the account may use it",
-        )
+        return Cause.NO_SUCH_MODEL, "the account has no such model. Check its name"
     return None
 
 
-def _reset(transcript: Transcript) -> str:
+def _again(transcript: Transcript) -> str:
     if resets_at := transcript.limits.get("resetsAt"):
-        return f"after {datetime.fromtimestamp(resets_at, UTC):%Y-%m-%d %H:%M} UTC"
-    return "when the limit has reset"
+        return f"again after {datetime.fromtimestamp(resets_at, UTC):%Y-%m-%d %H:%M} UTC"
+    return "again when the limit has reset"
