@@ -23,13 +23,13 @@ from nerfwatch.text import count
 from nerfwatch.verdicts.compare import (
     CHECK,
     DIAGNOSIS,
+    FORM,
     RULE_VERSION,
     Analysis,
     Comparison,
     Terms,
     analyse,
     believed,
-    compare,
     describe,
     judge_summary,
     recommended,
@@ -75,16 +75,23 @@ class Compared:
 
 
 def compared_of_files(table: CompareTable, paths: Sequence[Path], arms: Sequence[str]) -> Compared:
-    return compared_of_parts(table, read_parts(paths, scale=scale_of(table)), arms)
+    return compared_of_parts(table, read_parts(paths, scale=scale_of(table), form=FORM), arms)
 
 
 def compared_of_parts(table: CompareTable, parts: Sequence[Part], arms: Sequence[str]) -> Compared:
     """The first of `arms` against each of the others, in result files that have been read."""
     baseline, *candidates = arms
-    pairs = [pick_pair(parts, baseline, name) for name in candidates]
-    rule = rule_of(table).model_dump(exclude={"max_rounds"})
-    results = [compare(*pair, **rule, candidates=len(candidates)) for pair in pairs]
-    return Compared(results, simulated=any(samples["simulated"].any() for samples, *_ in pairs))
+    terms = Terms(
+        **rule_of(table).model_dump(exclude={"max_rounds"}),
+        candidates=len(candidates),
+        pass_early=table.max_drop is not None,
+    )
+    results, simulated = [], False
+    for name in candidates:
+        samples, ours, theirs = pick_pair(parts, baseline, name)
+        results.append(describe(analyse(samples, ours, theirs, terms)))
+        simulated |= samples["simulated"].any()
+    return Compared(results, simulated=simulated)
 
 
 def scale_of(table: CompareTable) -> tuple[float, float] | None:

@@ -19,7 +19,7 @@ from nerfwatch.verdicts.compare.analysis import Analysis
 from nerfwatch.verdicts.compare.broken import broken_and_flaky
 from nerfwatch.verdicts.compare.decision import Finding, decide
 from nerfwatch.verdicts.compare.fingerprint import fingerprint_of
-from nerfwatch.verdicts.compare.grid import State, View, known
+from nerfwatch.verdicts.compare.grid import State, View, distinct, known
 from nerfwatch.verdicts.compare.pairs import Metric
 from nerfwatch.verdicts.compare.result import ArmSummary, Comparison, Part, Verdict
 from nerfwatch.verdicts.compare.rows import CANDIDATE, COUNTS
@@ -50,9 +50,8 @@ def describe(analysis: Analysis, whole_run: pl.DataFrame | None = None) -> Compa
     lost, won = analysis.ids(flips > 0.5), analysis.ids(flips < -0.5)
     broken, flaky = broken_and_flaky(analysis, whole_run)
     repeats = known(repeat_drops(grid))
-    single = not grid.spare_runs and not grid.clustered and look.claim == "population"
-    single &= not used.filter(pl.col("turn") == 1).select("item", CANDIDATE).is_duplicated().any()
     partial_credit = bool(counted["score"].is_between(0, 1, closed="none").any())
+    suits_mcnemar = not (early or partial_credit) and _is_single(found, used)
     both_ends = found.shares.early if early else Risks(terms.alpha, terms.alpha)
     noise = noise_of(grid, both_ends, early)
     power = observed_power(look.differences, _risks(found, terms).low)
@@ -107,9 +106,7 @@ def describe(analysis: Analysis, whole_run: pl.DataFrame | None = None) -> Compa
         won_ids=won,
         worse_ids=analysis.ids(look.baseline - look.candidate > 1e-9),
         better_ids=analysis.ids(look.candidate - look.baseline > 1e-9),
-        mcnemar_p=mcnemar(len(lost), len(won))
-        if single and not (early or partial_credit)
-        else None,
+        mcnemar_p=mcnemar(len(lost), len(won)) if suits_mcnemar else None,
         repeated=judge.repeats if judge else len(repeats),
         repeat_disagreements=judge.repeats_split if judge else int((np.abs(repeats) > 0.5).sum()),
         cost_ratio=decision.cost_ratio,
@@ -124,7 +121,7 @@ def describe(analysis: Analysis, whole_run: pl.DataFrame | None = None) -> Compa
     )
 
 
-def pass_rate(scores: Floats, risks: Risks, early: bool) -> Interval:
+def _pass_rate(scores: Floats, risks: Risks, early: bool) -> Interval:
     """An arm's mean score: Wilson's interval, or one that is valid after an `early` stop."""
     if not early or not len(scores):
         return wilson(float(scores.sum()), len(scores), risks.high)
@@ -150,6 +147,15 @@ def _used(analysis: Analysis, counted: pl.DataFrame, is_paired: Flags) -> pl.Dat
         return rows
     takes_repeat = analysis.terms.sequential or found.grid.spare_runs
     return rows.filter(CANDIDATE | takes_repeat | (pl.col("turn") == 1), role="first")
+
+
+def _is_single(found: Finding, used: pl.DataFrame) -> bool:
+    """Whether the questions are independent, with one sample from each arm's first run."""
+    if found.grid.spare_runs or found.grid.clustered or found.look.claim == "suite":
+        return False
+    first = used.filter(turn=1)
+    items = (first["item"].filter(first["is_candidate"] == flag) for flag in (False, True))
+    return all(distinct(each.to_numpy()) == len(each) for each in items)
 
 
 def _rule_verdicts(analysis: Analysis) -> dict[str, Verdict]:
@@ -257,7 +263,7 @@ def _summary(
         name=analysis.candidate if is_candidate else analysis.baseline,
         passed=int((scores == 1).sum()),
         scored=len(scores),
-        pass_rate=points(pass_rate(_unit_scores(found)[is_candidate], risks, early)),
+        pass_rate=points(_pass_rate(_unit_scores(found)[is_candidate], risks, early)),
         calls=len(rows),
         runs=rows["run"].n_unique(),
         outcomes={outcome.value: 0 for outcome in Outcome} | counts,

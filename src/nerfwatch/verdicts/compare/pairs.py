@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.records import ONLY_METRIC, Outcome
@@ -93,22 +95,24 @@ class _Stage:
     """
 
     def __init__(self, rows: pl.DataFrame, role: str, is_candidate: bool, questions: int) -> None:
-        rows = rows.filter(role=role, is_candidate=is_candidate)
-        self._rows = rows.with_columns(lot=_lots(rows)).sort("row", "run", "lot")
-        self._questions, self._row = questions, self.column("row").astype(np.int64)
-        self._place = np.arange(len(rows)) - np.searchsorted(self._row, self._row)
+        own = rows.select("row", "run", "role", "is_candidate").with_row_index()
+        own = own.filter(role=role, is_candidate=is_candidate)
+        self._rows, self._questions = rows, questions
+        self._order = own.select(pl.col("index").sort_by("row", "run", _lots(own))).to_series()
+        self._row = self.column("row").astype(np.int64)
+        self._place = np.arange(len(own)) - np.searchsorted(self._row, self._row)
 
-    def column(self, name: str) -> Floats:
-        return self._rows[name].to_numpy()
+    def column(self, name: str) -> NDArray[Any]:
+        return self._rows[name].gather(self._order).to_numpy()
 
-    def table(self, values: Floats, empty: float) -> Floats:
-        table = np.full((self._questions, self._place.max(initial=-1) + 1), empty)
+    def table(self, values: NDArray[Any], empty: float) -> NDArray[Any]:
+        table = np.full((self._questions, self._place.max(initial=-1) + 1), empty, values.dtype)
         table[self._row, self._place] = values
         return table
 
     def cells(self) -> Cells:
-        states = self.table(self.column("state"), State.ABSENT).astype(np.int64, copy=False)
-        return Cells(self.table(self.column("score"), np.nan), states)
+        score, state = self.column("score"), self.column("state")
+        return Cells(self.table(score, np.nan), self.table(state, State.ABSENT))
 
     def means(self, values: Floats) -> Floats:
         """Each question's mean over the samples that have a score."""
@@ -118,8 +122,7 @@ class _Stage:
 
 def _grid(own: pl.DataFrame, unit: Ints, family: Ints, live: bool, in_order: bool) -> Grid:
     questions = len(unit)
-    needed = ("row", "run", "role", "is_candidate", "turn", "state", "score", "price", "latency")
-    rows = own.filter(~pl.col("is_copy"), ~HAS_NO_KEY).select(needed)
+    rows = own.filter(~pl.col("is_copy"), ~HAS_NO_KEY)
 
     def side(first: _Stage, is_candidate: bool) -> Side:
         later = _Stage(rows, "later", is_candidate, questions)
@@ -130,15 +133,14 @@ def _grid(own: pl.DataFrame, unit: Ints, family: Ints, live: bool, in_order: boo
     baseline, candidate = (_Stage(rows, "first", flag, questions) for flag in (False, True))
     turn = baseline.column("turn")
     # The ledger numbers a stored baseline's two rounds −1 and 0.
-    first_round = own.select(RUN.to_physical().filter(~CANDIDATE & COUNTS).min()).item()
-    stored = in_order and first_round == -1
+    stored = in_order and own.filter(~CANDIDATE, COUNTS)["run"].to_physical().min() == -1
     before = _Stage(rows, "before", False, questions).cells()
     return Grid(
         side(baseline, is_candidate=False),
         side(candidate, is_candidate=True),
         unit,
         family,
-        is_repeat=baseline.table(turn % 2 == 0, False).astype(bool),
+        is_repeat=baseline.table(turn % 2 == 0, False),
         in_order=in_order,
         spare_runs=bool(turn.max(initial=0) > 2),
         stored=stored,

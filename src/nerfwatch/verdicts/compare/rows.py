@@ -7,6 +7,7 @@ import polars as pl
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.interchange import ASIDE
+from nerfwatch.interchange.tidy import COLUMNS, Form
 from nerfwatch.records import Outcome
 from nerfwatch.text import listed
 from nerfwatch.verdicts.compare.grid import state_of
@@ -19,6 +20,16 @@ ROLES = pl.Enum(["first", "later", "before", "check"])
 CANDIDATE, RUN, ROLE = pl.col("is_candidate"), pl.col("run"), pl.col("role")
 COUNTS = ROLE.is_in(["first", "later"])
 HAS_NO_KEY = (pl.col("outcome") == Outcome.OK.value) & pl.col("score").is_null()
+# The tidy form without the columns that no comparison reads, and with repeated texts as categories.
+FORM: Form = {
+    **dict.fromkeys(COLUMNS, pl.Null),
+    **dict.fromkeys(("item", "cluster", "answer", "reply_id", "logprobs"), pl.String),
+    **dict.fromkeys(("arm", "outcome", "failure", "family", "metric"), pl.Categorical),
+    **dict.fromkeys(("run", "position", "output_tokens"), pl.Int64),
+    **dict.fromkeys(("score", "cost", "uncached_cost", "latency"), pl.Float64),
+    **dict.fromkeys(("correct", "simulated"), pl.Boolean),
+    "served_model": pl.Categorical,
+}
 _LARGEST_AMOUNT = 1e15
 _NAMES_LISTED = 30
 
@@ -143,7 +154,7 @@ def with_roles(rows: pl.DataFrame, live: bool, in_order: bool) -> pl.DataFrame:
 
 def _as_enum(names: pl.Series) -> pl.Series:
     """An empty name is none."""
-    known = names.unique().drop_nulls().sort()
+    known = names.unique().drop_nulls().cast(pl.String).sort()
     return names.cast(pl.Enum(known.filter(known != "")), strict=False)
 
 

@@ -8,6 +8,7 @@ from nerfwatch.interchange import tidy
 from nerfwatch.verdicts.compare.analysis import analyse
 from nerfwatch.verdicts.compare.describe import describe
 from nerfwatch.verdicts.compare.result import Comparison
+from nerfwatch.verdicts.compare.rows import FORM
 from nerfwatch.verdicts.compare.terms import Terms
 
 # Raise it with any change that can alter a stored verdict or its figures.
@@ -54,4 +55,4 @@ def compare(
         capped=capped,
         pass_early=max_drop is not None,
     )
-    return describe(analyse(tidy(samples, scale=scale), baseline, candidate, terms))
+    return describe(analyse(tidy(samples, scale=scale, form=FORM), baseline, candidate, terms))
