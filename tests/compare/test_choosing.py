@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 from compare.suites import calls_to
-from harness import BAD, GOOD, OTHER, TERMS
+from harness import BAD, GOOD, OTHER, TERMS, write_questions
 from mock_server import right, wrong
 
 import nerfwatch
@@ -32,7 +32,8 @@ def test_the_cheapest_that_is_no_worse_is_named_and_a_loser_is_dropped(cli, serv
     server.script = lambda asked: (wrong if asked.model == "bad" else right)(
         asked, output_tokens=tokens[asked.model]
     )
-    command = f"compare {GOOD} {BAD} {OTHER} {CHEAP} {TERMS} --concurrency 1"
+    write_questions(12)
+    command = f"compare {GOOD} {BAD} {OTHER} {CHEAP} {TERMS} --concurrency 1 --max-drop 40"
     assert cli(f"{command} --json").json["recommended"] == CHEAP
     assert Counter(asked.model for asked in server.asked)["bad"] <= 10
     lines = cli(command).out.splitlines()
@@ -42,6 +43,7 @@ def test_the_cheapest_that_is_no_worse_is_named_and_a_loser_is_dropped(cli, serv
 
 
 def test_a_candidate_that_is_only_not_shown_to_be_worse_is_not_recommended(cli, server):
+    write_questions(12)
     result = cli(f"compare {GOOD} {OTHER} {BAD} {TERMS} --max-drop 1 --max-rounds 1 --json")
     assert result.json["recommended"] is None
 
@@ -99,6 +101,7 @@ def test_the_verdict_is_twelve_plain_lines_at_most(cli, candidates):
 
 
 def test_a_verdict_with_much_to_say_fits_twelve_lines_of_eighty_columns(cli, server):
+    write_questions(12)
     cli(f"baseline {GOOD} {TERMS} --stored kept.jsonl")
     cli(f"compare {GOOD} {BAD} {TERMS} --max-rounds 1")
     cli("withdraw last --reason 'A pilot, with the wrong prompt.'")

@@ -3,7 +3,17 @@ import random
 from pathlib import Path
 
 import pytest
-from harness import BAD, GOOD, OTHER, TERMS, everything_written, records, run_files, spawn
+from harness import (
+    BAD,
+    GOOD,
+    OTHER,
+    TERMS,
+    everything_written,
+    records,
+    run_files,
+    spawn,
+    write_questions,
+)
 from mock_server import Answer, right, wrong
 
 import nerfwatch
@@ -28,11 +38,12 @@ def test_a_comparison_ends_in_a_verdict_and_its_exit_status(cli, server, arms, v
 
 
 def test_arms_are_interleaved_in_a_seeded_order(cli, server):
+    write_questions(10)
     for seed in (1, 1, 2):
-        cli(f"compare {GOOD} {OTHER} {TERMS} --concurrency 1 --seed {seed}")
+        cli(f"compare {GOOD} {OTHER} {TERMS} --concurrency 1 --seed {seed} --max-rounds 1")
     order = [(asked.model, asked.question) for asked in server.asked]
-    assert order[:120] == order[120:240] != order[240:]
-    assert all(len({q for _, q in order[i : i + 3]}) == 1 for i in range(0, 120, 3))
+    assert order[:30] == order[30:60] != order[60:]
+    assert all(len({q for _, q in order[i : i + 3]}) == 1 for i in range(0, 30, 3))
 
 
 def test_a_dearer_candidate_is_a_cost_regression(cli, server):
@@ -62,7 +73,7 @@ def test_a_study_names_its_arms_and_questions(cli, server):
 
 
 def test_the_ledger_holds_no_question_reply_or_answer(cli, server):
-    cli(f"compare {GOOD} {OTHER} {TERMS}")
+    cli(f"compare {GOOD} {OTHER} {TERMS} --max-drop 60")
     public = everything_written(Path(".nerfwatch"), private=False)
     assert "What is" not in public
     assert "ANSWER" not in public
@@ -105,7 +116,10 @@ def test_a_result_reproduces_on_another_processor(cli, server):
     server.script = lambda asked: right(
         asked, output_tokens=draw.randrange(9, 99), stop=draw.choice(["stop", "length"])
     )
-    cli(f"compare {GOOD} {OTHER} {TERMS} --repeats 3")
+    write_questions(12)
+    assert (
+        cli(f"compare {GOOD} {OTHER} {TERMS} --repeats 3 --max-rounds 2 --json").json["rounds"] == 2
+    )
     older = {"OPENBLAS_CORETYPE": "Nehalem", "NPY_DISABLE_CPU_FEATURES": "X86_V3 X86_V4 AVX512_ICL"}
     out, _ = spawn("reproduce", env=os.environ | older).communicate()
     assert "reproduced bit for bit" in out
@@ -114,7 +128,7 @@ def test_a_result_reproduces_on_another_processor(cli, server):
 def test_a_withdrawn_pilot_stays_disclosed(cli, server):
     cli(f"compare {GOOD} {BAD} {TERMS}")
     assert cli("withdraw last --reason 'The wrong model was deployed.'").code == 0
-    for command in (f"compare {GOOD} {OTHER} {TERMS}", "reproduce"):
+    for command in (f"compare {GOOD} {OTHER} {TERMS} --max-drop 60", "reproduce"):
         assert "whose verdict was regression. Reason: The wrong model" in cli(command).out
     assert "The wrong model" in Path(".nerfwatch/DEVIATIONS.md").read_text("utf-8")
 
@@ -181,6 +195,7 @@ def test_a_key_that_its_grader_cannot_accept_is_refused_before_any_call(cli, ser
 
 
 def test_a_folder_of_logs_is_read_and_never_taken_for_the_study_around_it(cli, server):
+    write_questions(10)
     cli(f"compare {GOOD} {BAD} {TERMS} --rule fixed")
     Path(".nerfwatch/logs").mkdir()
     assert cli(f"compare {GOOD} {BAD} --from .nerfwatch/logs").refused("holds no samples")

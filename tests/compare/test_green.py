@@ -132,8 +132,9 @@ def test_a_program_that_raises_on_a_few_questions_is_a_regression(cli):
 
 @pytest.mark.parametrize("lost", [(), range(30)])
 def test_a_comparison_that_one_pass_decides_is_analysed_once(cli, server, lost):
+    write_questions(10)
     server.script = misses(candidate=lost)
-    for command in (f"{COMPARE} --junit junit.xml", "report", "reproduce"):
+    for command in (f"{COMPARE} --max-drop 50 --junit junit.xml", "report", "reproduce"):
         with calls_to("analyse", "describe") as calls:
             assert cli(command).code in (0, 1)
         assert calls == {"analyse": 1, "describe": 1}

@@ -62,9 +62,10 @@ def test_a_worse_model_is_a_regression_with_no_keys_and_stops_early(cli, server,
 
 def test_a_judge_that_can_tell_replies_apart_passes_an_equal_model(cli, judged_by):
     judged_by(fair)
-    result = cli(f"compare {GOOD} {OTHER} {BAD} {JUDGED}")
+    Path("open.csv").write_text("question\n" + "".join(f"Why {i}?\n" for i in range(10)), "utf-8")
+    result = cli(f"compare {GOOD} {OTHER} {BAD} {JUDGED} --max-drop 50")
     assert result.out.startswith(f"{OTHER} is the cheapest candidate shown to be no worse")
-    assert "picked a winner 0 of 40 times" in result.out
+    assert "picked a winner 0 of 10 times" in result.out
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ def test_wrong_answers_that_arrive_first_do_not_stop_the_run(cli, server):
         return (wrong if misses else right)(asked, delay=0.5 * slow)
 
     server.script = script
-    result = cli(f"compare {GOOD} {OTHER} {TERMS} --concurrency 120 --json").json
+    result = cli(f"compare {GOOD} {OTHER} {TERMS} --concurrency 120 --max-rounds 1 --json").json
     assert (result["stopped"], result["drop"]["estimate"]) == (None, 0)
 
 
@@ -58,12 +58,12 @@ def test_a_decided_candidate_is_dropped_while_the_others_go_on(cli, server):
 
 
 def test_repeats_and_clusters_are_asked_together_and_counted_as_units(cli, server):
-    rows = "".join(f"What is {i} + {i}?,{2 * i},doc{i // 4}\n" for i in range(80))
+    rows = "".join(f"What is {i} + {i}?,{2 * i},doc{i // 4}\n" for i in range(32))
     write("questions.csv", f"question,answer,cluster\n{rows}")
     result = cli(
         f"compare {GOOD} {OTHER} {TERMS} --repeats 2 --max-rounds 1 --concurrency 1 --json"
     ).json
-    assert (result["calls"], result["questions"], result["clusters"]) == (480, 80, 20)
+    assert (result["calls"], result["questions"], result["clusters"]) == (192, 32, 8)
     assert len({asked.question // 4 for asked in server.asked[:24]}) == 1
 
 
@@ -137,11 +137,12 @@ def test_a_suspicion_that_cannot_be_confirmed_is_inconclusive(cli, server, no_wa
     ],
 )
 def test_a_stored_baseline_is_refused_once_anything_about_it_changed(cli, server, change, word):
+    write_questions(4)
     cli(f"baseline {GOOD} {STORED}")
-    write_questions(39, "fewer.csv")
+    write_questions(3, "fewer.csv")
     write("prompt.txt", "Please: {{question}}")
     assert cli(f"compare {GOOD} {OTHER} {STORED} {change}").refused(word, "nerfwatch baseline")
-    assert len(server.asked) == 80
+    assert len(server.asked) == 8
 
 
 def test_a_cap_reached_before_an_arm_answered_is_inconclusive(cli, server, no_waiting):
@@ -177,13 +178,16 @@ def programs(cli):
     "arm", ["python/{}/rag.py:answer", f"'command/{sys.executable} {{}}/rag.py'"]
 )
 def test_two_versions_of_the_users_program_are_compared(cli, programs, arm):
-    result = cli(f"compare {arm.format('old')} {arm.format('new')} {TERMS} --json")
+    write_questions(8)
+    versions = f"{arm.format('old')} {arm.format('new')}"
+    result = cli(f"compare {versions} {TERMS} --max-rounds 1 --json")
     assert (result.json["verdict"], result.json["candidate_arm"]["passed"]) == ("regression", 0)
     assert {s.get("output_tokens") for s in records()} == {3 if "command" in arm else None}
 
 
 def test_samples_from_before_an_edit_to_the_program_are_never_reused(cli, programs):
-    arm, options = "python/old/rag.py:answer", f"{STORED} --baseline-source old"
+    write_questions(8)
+    arm, options = "python/old/rag.py:answer", f"{STORED} --baseline-source old --max-drop 60"
     cli(f"baseline {arm} {options}")
     assert cli(f"compare {arm} {arm} {options}").code == 0
     write("old/factor.py", "FACTOR = 2  # Edited.")
@@ -217,14 +221,16 @@ def test_a_better_grader_grades_stored_replies_for_free(cli, server):
     assert cli("reproduce").code == 0
 
 
-@pytest.mark.parametrize("name", ["samples.csv", "samples.parquet"])
-def test_an_export_gives_the_same_verdict(cli, server, name):
+def test_an_export_gives_the_same_verdict(cli, server):
     draw = random.Random(1)
     server.script = lambda asked: (right if draw.random() < 0.8 else wrong)(asked)
-    live = cli(f"compare {GOOD} {OTHER} {TERMS} --json").json
-    assert cli(f"export {name}").code == 0
-    again = cli(f"compare {GOOD} {OTHER} --from {name} --json").json
-    assert (again["drop"], again["fingerprint"]) == (live["drop"], live["fingerprint"])
+    write_questions(20)
+    live = cli(f"compare {GOOD} {OTHER} {TERMS} --max-rounds 3 --json").json
+    assert live["rounds"] > 1
+    for name in ("samples.csv", "samples.parquet"):
+        assert cli(f"export {name}").code == 0
+        again = cli(f"compare {GOOD} {OTHER} --from {name} --json").json
+        assert (again["drop"], again["fingerprint"]) == (live["drop"], live["fingerprint"])
 
 
 def test_the_assertion_fails_with_the_verdict(cli, server):

@@ -31,7 +31,7 @@ Names = Annotated[
 
 
 @dataclass(frozen=True)
-class Terms:
+class Options:
     questions: o.Questions = None
     grader: o.Grader = None
     columns: o.Columns = None
@@ -65,9 +65,6 @@ class Terms:
     ] = None
     stored: Annotated[Path | None, option("The file that holds a stored baseline.", "FILE")] = None
 
-
-@dataclass(frozen=True)
-class Arms:
     baseline_ref: Annotated[
         str | None, option("Take the baseline from this git commit.", "REF")
     ] = None
@@ -93,9 +90,6 @@ class Arms:
     temperature: o.Temperature = None
     base_url: o.BaseUrl = None
 
-
-@dataclass(frozen=True)
-class Calls:
     concurrency: Annotated[
         int | None, option("How many calls to make at once. Default 8.", "N")
     ] = None
@@ -123,17 +117,17 @@ class Output:
 # The three commands take the same options, so that one command line serves for all of them.
 @app.command()
 @o.grouped
-def compare(names: Names, terms: Terms, arms: Arms, calls: Calls, output: Output) -> None:
+def compare(names: Names, options: Options, output: Output) -> None:
     """Ask baseline and candidate the same questions, and give a verdict."""
     from nerfwatch.jobs.compare import compare_as_given
 
-    compared = compare_as_given(names, asdict(terms) | asdict(arms) | asdict(calls))
+    compared = compare_as_given(names, asdict(options))
     raise typer.Exit(show_compared(compared, **asdict(output)))
 
 
 @app.command()
 @o.grouped
-def estimate(names: Names, terms: Terms, arms: Arms, calls: Calls, output: Output) -> None:
+def estimate(names: Names, options: Options, output: Output) -> None:
     """Say what a comparison would cost. Calls no model."""
     from nerfwatch.jobs.compare import (
         at_ref,
@@ -144,29 +138,27 @@ def estimate(names: Names, terms: Terms, arms: Arms, calls: Calls, output: Outpu
     from nerfwatch.sampling import utc_now
 
     require_candidate(names)
-    given = asdict(terms) | asdict(arms) | asdict(calls)
-    with at_ref(names, given, study_and_arms) as (study, named, _):
+    with at_ref(names, asdict(options), study_and_arms) as (study, named, _):
         _show_estimate(*estimate_comparison(study, named, utc_now()), output.as_json)
 
 
 @app.command()
 @o.grouped
-def baseline(names: Names, terms: Terms, arms: Arms, calls: Calls, output: Output) -> None:
+def baseline(names: Names, options: Options, output: Output) -> None:
     """Record a baseline in the --stored file, for later comparisons to use."""
     from nerfwatch.jobs.compare import at_ref, store_baseline, study_and_arms
     from nerfwatch.text import money
 
-    if len(names) > 1 or not terms.stored:
+    if len(names) > 1 or not options.stored:
         raise NerfwatchError("Name one model and a file: nerfwatch baseline MODEL --stored FILE")
-    given = asdict(terms) | asdict(arms) | asdict(calls)
-    with at_ref(names, given, study_and_arms) as (study, named, _):
-        run = store_baseline(study, named, terms.stored)
+    with at_ref(names, asdict(options), study_and_arms) as (study, named, _):
+        run = store_baseline(study, named, options.stored)
     if output.as_json:
-        show_json({"stored": str(terms.stored), "spend": run.spend})
+        show_json({"stored": str(options.stored), "spend": run.spend})
     else:
         show(
-            f"The baseline is stored in {terms.stored}, and cost {money(run.spend)}.",
-            f"Commit that file, and compare with: --stored {terms.stored}",
+            f"The baseline is stored in {options.stored}, and cost {money(run.spend)}.",
+            f"Commit that file, and compare with: --stored {options.stored}",
         )
 
 

@@ -171,7 +171,9 @@ class _Live:
         runner.writer.append("verdict", verdict.model_dump())
         if why_short is None:
             runner.writer.seal()
-        return with_notes(results, runner.run(), self._samples, self._study.ledger.runs())
+        runs = self._study.ledger.runs()
+        (own,) = (run for run in runs if run.id == runner.writer.id)
+        return with_notes(results, own, self._samples, runs)
 
     def _settle(self) -> list[Analysis]:
         analyses, round_, checked = self._ask_first_pass(), 1, set[tuple[int, str]]()

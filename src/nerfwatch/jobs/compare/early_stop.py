@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -35,8 +36,8 @@ class _Arm:
 
     def keep(self, row: int, column: int, sample: Sample) -> None:
         telling = [failure for failure in sample.failures if failure.may_depend_on_reply]
-        failure = next(reversed(telling or sample.failures), None)
-        self.state[row, column] = state_of(sample.outcome, failure)
+        failures = telling or sample.failures
+        self.state[row, column] = state_of(sample.outcome, failures[-1] if failures else None)
         scores = {score.metric: score.value for score in sample.scores}
         if IN_COMPARE[sample.outcome] is not Counts.SCORE:
             scores = {None: 0} if IN_COMPARE[sample.outcome] is Counts.ZERO else {}
@@ -72,7 +73,7 @@ class EarlyStop:
     ) -> None:
         self._terms, self._repeats = terms, repeats
         self._baseline, *candidates = arms
-        self._rows = {q.id: row for row, q in enumerate(q for unit in units for q in unit)}
+        self._rows = {question.id: row for row, question in enumerate(chain(*units))}
         sizes = [len(unit) for unit in units]
         self._unit, self._ends = np.repeat(np.arange(len(units)), sizes), np.cumsum(sizes)
         self._arms = {name: _Arm(len(self._rows), repeats) for name in candidates}
@@ -120,8 +121,8 @@ class EarlyStop:
 
     def _grids(self, pair: tuple[_Arm, _Arm], rows: int) -> list[Grid]:
         named = self._terms.metrics or [metric for arm in pair for metric in arm.scores if metric]
-        unit, no_repeat = self._unit[:rows], np.zeros((rows, 0), bool)
+        unit, family, no_repeat = self._unit[:rows], np.zeros(rows, int), np.zeros((rows, 0), bool)
         return [
-            Grid(pair[0].side(metric, rows), pair[1].side(metric, rows), unit, 0 * unit, no_repeat)
+            Grid(pair[0].side(metric, rows), pair[1].side(metric, rows), unit, family, no_repeat)
             for metric in set(named) or [None]
         ]

@@ -1,7 +1,9 @@
 """Having a judge choose between replies. Its calls are calls of the run, like any other."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
+
+import numpy as np
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.grading import decoy, final_text, pairwise_prompt, read_preference
@@ -44,9 +46,13 @@ class _Match:
 
 def duels_of(run: Run) -> list[Duel]:
     """A ruling that failed is asked again when its run resumes, so a later line replaces one."""
-    fields = Duel.__dataclass_fields__.keys()
-    duels = (Duel(**{name: line[name] for name in fields}) for line in run.lines("duel"))
-    return list({(d.rival, d.arm, d.item, d.round): d for d in duels}.values())
+    names = [field.name for field in fields(Duel)]
+    duels = (Duel(**{name: line[name] for name in names}) for line in run.lines("duel"))
+    return list({_meeting(duel): duel for duel in duels}.values())
+
+
+def _meeting(duel: Duel) -> tuple[str, str, str, int]:
+    return duel.rival, duel.arm, duel.item, duel.round
 
 
 def with_rulings(job: Job, calls: Sequence[Call], likely: Estimate) -> list[Call]:
@@ -56,8 +62,10 @@ def with_rulings(job: Job, calls: Sequence[Call], likely: Estimate) -> list[Call
         for arm in likely.arms
     }
     ours = text[_models(job)[0]]
-    matches = _matches(job, calls)
-    return [*calls, *(c for m in matches for c in m.rulings(job, ours, text[m.duel.arm]))]
+    everything = list(calls)
+    for match in _matches(job, calls):
+        everything += match.rulings(job, ours, text[match.duel.arm])
+    return everything
 
 
 def judge(job: Job, runner: Runner, calls: Sequence[Call], samples: Sequence[Sample]) -> None:
@@ -75,18 +83,22 @@ def judge(job: Job, runner: Runner, calls: Sequence[Call], samples: Sequence[Sam
         ours = replies.shown(slots[0])
         is_long = bool((match.baseline.position or 0) % 2)
         theirs = replies.shown(slots[1]) if match.rival else decoy(ours, is_long)
-        longer = (len(theirs) > len(ours)) - (len(theirs) < len(ours))
+        longer = int(np.sign(len(theirs) - len(ours)))
         duel = replace(match.duel, longer=longer, same=ours == theirs)
         asked.append((duel, match.rulings(job, ours, theirs)))
 
-    rulings = {each.slot: each for each in runner.ask([c for _, pair in asked for c in pair])}
-    replies, on_record = _Replies(runner), {repr(duel) for duel in duels_of(runner.run())}
+    bought = runner.ask([call for _, pair in asked for call in pair])
+    rulings = {sample.slot: sample for sample in bought}
+    replies = _Replies(runner)
+    on_record = {_meeting(duel): duel for duel in duels_of(runner.run())}
     for duel, pair in asked:
         if all(call.slot in rulings for call in pair):
             votes = [replies.preference(rulings[call.slot]) for call in pair]
+            # A preference is for the reply shown first, which the second time is the baseline's.
             if pair and votes[1] is not None:
                 votes[1] = 1 - votes[1]
-            if repr(ruled := replace(duel, votes=votes)) not in on_record:
+            ruled = replace(duel, votes=votes)
+            if on_record.get(_meeting(duel)) != ruled:
                 runner.writer.append("duel", asdict(ruled))
 
 
@@ -103,7 +115,8 @@ class _Replies:
                 f"The replies of run {self._run} are not all in {self._ledger.private}, so they "
                 "cannot be judged. Resume it where it began, or set it aside: nerfwatch withdraw"
             )
-        return replace(reply := self._kept[slot], text=final_text(reply.text)).shown
+        reply = self._kept[slot]
+        return replace(reply, text=final_text(reply.text)).shown
 
     def preference(self, ruling: Sample) -> float | None:
         is_whole = ruling.outcome is Outcome.OK and ruling.stop_reason != "max_tokens"

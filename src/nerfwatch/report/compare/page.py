@@ -6,9 +6,10 @@ from dataclasses import replace
 from nerfwatch.jobs.compare import Compared
 from nerfwatch.jobs.transcripts import Transcripts
 from nerfwatch.report.chart import Chart
-from nerfwatch.report.compare import brief, text
+from nerfwatch.report.compare import text
 from nerfwatch.report.compare.answer import answer
 from nerfwatch.report.compare.charts import drop_chart, power_chart
+from nerfwatch.report.compare.figures import figures, headline
 from nerfwatch.report.compare.ranking import choice, ranking_table
 from nerfwatch.report.compare.short import in_short
 from nerfwatch.report.compare.summary import arms_of, arms_table, bill, parts_tables
@@ -71,10 +72,10 @@ def _page(compared: Compared, private: bool) -> Page:
         as_of=date,
         badge=verdict_words(worst.verdict),
         tone=tone_of(worst.verdict),
-        headline=brief.headline(worst),
+        headline=headline(worst),
         sentence=text.sentence(worst),
         limits=[*text.limits(worst), _ONLY_THESE],
-        figures=brief.figures(compared, private),
+        figures=figures(compared, private),
         sections=with_content(
             _candidates(compared.results),
             Section("Keep in mind", compared.notes),

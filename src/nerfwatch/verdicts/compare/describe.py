@@ -60,10 +60,15 @@ def describe(analysis: Analysis, whole_run: pl.DataFrame | None = None) -> Compa
     needs_more = why in ("too-few-questions", "family-undecided")
     # A judge's scores mirror each other, so they are no independent signal.
     signals = counted.with_columns(score=0 * pl.col("score")) if judge else counted
+    if judge:
+        noise_points, repeated, flipped = judge.noise, judge.repeats, judge.repeats_split
+    else:
+        noise_points = points(noise) if noise else None
+        repeated, flipped = len(repeats), int((np.abs(repeats) > 0.5).sum())
     return Comparison(
         verdict=decision.verdict,
         drop=points(look.drop),
-        noise=judge.noise if judge else points(noise) if noise else None,
+        noise=noise_points,
         mde=power.mde,
         calls=len(calls),
         spend=_total(calls["cost"]),
@@ -107,8 +112,8 @@ def describe(analysis: Analysis, whole_run: pl.DataFrame | None = None) -> Compa
         worse_ids=analysis.ids(look.baseline - look.candidate > 1e-9),
         better_ids=analysis.ids(look.candidate - look.baseline > 1e-9),
         mcnemar_p=mcnemar(len(lost), len(won)) if suits_mcnemar else None,
-        repeated=judge.repeats if judge else len(repeats),
-        repeat_disagreements=judge.repeats_split if judge else int((np.abs(repeats) > 0.5).sum()),
+        repeated=repeated,
+        repeat_disagreements=flipped,
         cost_ratio=decision.cost_ratio,
         latency_ratio=decision.latency_ratio,
         judge=judge,
@@ -198,9 +203,12 @@ def _families(found: Finding, names: list[str], full: bool) -> list[Part]:
                 verdict = "inconclusive"
             elif parts.fell[number]:
                 verdict = "regression"
-            if kind != "families" and not (parts.fell[number] or parts.in_doubt[number]):
+            if kind == "families":
+                name = names[number] if number < len(names) else NO_FAMILY
+            elif parts.fell[number] or parts.in_doubt[number]:
+                name = WHOLE_SUITE
+            else:
                 continue
-            name = WHOLE_SUITE if kind != "families" else [*names, NO_FAMILY][number]
             means = before.mean[[number]], after.mean[[number]]
             drop = Interval(float(means[0][0] - means[1][0]), ends[0][number], ends[1][number])
             scores = _percent(means[0]), _percent(means[1])

@@ -44,7 +44,7 @@ class Terms:
         if self.max_drop is not None and not 0.01 <= self.max_drop <= 100:
             raise NerfwatchError(
                 f"--max-drop is {self.max_drop:g}. Give it in points, from 0.01 to 100: "
-                "no number of questions can rule out every drop."
+                "no number of questions can rule out a drop of 0."
             )
         rises = {"cost": self.max_cost_increase, "latency": self.max_latency_increase or 0}
         for what, rise in rises.items():

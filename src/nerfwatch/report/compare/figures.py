@@ -1,4 +1,4 @@
-"""A comparison for someone with no statistics: what happened, how big, how sure, what to do."""
+"""The top of a comparison's page: what happened, how big, how sure, and what to do."""
 
 from nerfwatch.jobs.compare import Compared
 from nerfwatch.report.compare.answer import limit, next_step, what_rose, where_worse
