@@ -175,7 +175,7 @@ def test_arms_with_no_question_in_common_are_inconclusive(rule):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"candidate": "c"}, 'no arm "c". Choose from "a", "b"'),
+        ({"candidate": "c"}, 'no model "c". Choose from "a", "b"'),
         ({"rule": "best"}, "no rule"),
         ({"max_drop": 0}, "--max-drop"),
         ({"max_cost_increase": -1}, "--max-cost-increase"),

@@ -7,7 +7,7 @@ import polars as pl
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.interchange import ASIDE
-from nerfwatch.interchange.tidy import COLUMNS, Form
+from nerfwatch.interchange.tidy import LEAN, Form
 from nerfwatch.records import Outcome
 from nerfwatch.text import listed
 from nerfwatch.verdicts.compare.grid import state_of
@@ -20,15 +20,12 @@ ROLES = pl.Enum(["first", "later", "before", "check"])
 CANDIDATE, RUN, ROLE = pl.col("is_candidate"), pl.col("run"), pl.col("role")
 COUNTS = ROLE.is_in(["first", "later"])
 HAS_NO_KEY = (pl.col("outcome") == Outcome.OK.value) & pl.col("score").is_null()
-# The tidy form without the columns that no comparison reads, and with repeated texts as categories.
+# The columns that a comparison reads. Most ids and answers are too various to be categories.
 FORM: Form = {
-    **dict.fromkeys(COLUMNS, pl.Null),
-    **dict.fromkeys(("item", "cluster", "answer", "reply_id", "logprobs"), pl.String),
-    **dict.fromkeys(("arm", "outcome", "failure", "family", "metric"), pl.Categorical),
-    **dict.fromkeys(("run", "position", "output_tokens"), pl.Int64),
-    **dict.fromkeys(("score", "cost", "uncached_cost", "latency"), pl.Float64),
-    **dict.fromkeys(("correct", "simulated"), pl.Boolean),
-    "served_model": pl.Categorical,
+    **LEAN,
+    **dict.fromkeys(("item", "cluster", "answer", "time"), pl.String),
+    "position": pl.Int64,
+    "uncached_cost": pl.Float64,
 }
 _LARGEST_AMOUNT = 1e15
 _NAMES_LISTED = 30
@@ -41,7 +38,9 @@ def two_arms(samples: pl.DataFrame, baseline: str, candidate: str) -> pl.DataFra
         raise NerfwatchError("There are no samples to compare. Give results for both models.")
     for name in (baseline, candidate):
         if name not in arms:
-            raise NerfwatchError(f'The samples have no arm "{name}". Choose from {_quoted(arms)}.')
+            raise NerfwatchError(
+                f'The samples have no model "{name}". Choose from {_quoted(arms)}.'
+            )
     samples = samples.filter(pl.col("arm").is_in([baseline, candidate]))
     if baseline != candidate:
         return samples.with_columns(is_candidate=pl.col("arm") == candidate)
