@@ -17,9 +17,9 @@ from nerfwatch.jobs.watch.lock import (
     read_lock,
     watched_arms,
 )
-from nerfwatch.jobs.watch.past import Period, Withdrawn, whole_history
+from nerfwatch.jobs.watch.past import whole_history
 from nerfwatch.jobs.watch.plan import SLOTS
-from nerfwatch.jobs.watch.roster import lock_notes, roster_of
+from nerfwatch.jobs.watch.roster import lock_notes
 from nerfwatch.jobs.watch.status import (
     StudyStatus,
     files_status,

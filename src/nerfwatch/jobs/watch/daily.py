@@ -48,13 +48,7 @@ class ModelDay:
     why_short: str = ""
     stopped: Cause | None = None
     error: NerfwatchError | None = None
-    status: Status | None = None  # None unless this command derived it.
-
-    @property
-    def finding(self) -> Status | None:
-        """Its status, if that is a change or an incident."""
-        is_news = self.status and severity(self.status.verdict) > severity("inconclusive")
-        return self.status if is_news else None
+    finding: Status | None = None  # Its status, if that is a change or an incident.
 
 
 @dataclass(frozen=True)
@@ -178,13 +172,14 @@ class _Day:
                 status = record_verdict(study, runner.writer, names[0])
             if not left:
                 runner.writer.seal()
+        is_news = status and severity(status.verdict) > severity("inconclusive")
         return replace(
             self._standing(arm, study.ledger.runs()),
             bought=True,
             short=bool(_lacking([*begun, run], calls)),
             why_short=why,
             stopped=stopped,
-            status=status,
+            finding=status if is_news else None,
         )
 
     def _confirmation(self, runner: Runner, job: Job, arm: str, left: int) -> list[Call]:

@@ -69,7 +69,7 @@ def _calibrated(study: Study, found: Calibration, origin: str) -> Candidates:
     both, flaky = found.screen + found.fresh, int(found.screen.mixed[places].sum())
     origin += (
         f" Calibration chose {flaky} that {model} sometimes misses, and {len(places) - flaky} "
-        "others, whose replies can still show a change."
+        "more, whose replies can still show a change."
     )
     if lost := int((both.right[places] == 0).sum()):
         origin += f" It never passed {lost} of them, which cannot show a fall in its accuracy."
