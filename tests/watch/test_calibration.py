@@ -187,6 +187,7 @@ def test_a_design_meets_a_budget_or_an_mde_and_lock_keeps_it(cli, server, monkey
         ("design --mde 5 --weekly-dollars 1", "only one"),
         ("design --mde nan", "--mde"),
         ("calibrate --max-spend -1", "--max-spend"),
+        (f"power --n 10 --arm {GOOD}", "--n"),
         ("validate --effort lots", "--effort"),
         (f"validate --sibling {GOOD}", "itself"),
         ("accept --reason 'Why not.'", "no samples"),

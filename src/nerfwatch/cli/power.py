@@ -26,6 +26,8 @@ def power(
     """Say how small a drop a comparison can see, or which changes a watch can."""
     from nerfwatch.stats.power import power
 
+    if arm and n is not None:
+        raise NerfwatchError("--arm goes by a watch's own questions. Leave out --n.")
     if watch or n is None:
         _watch_power(n, arm, as_json)
         return

@@ -86,5 +86,5 @@ def check(
         for line, each in zip(check_lines(found, details), found, strict=False):
             show_prose(line, tone=tone_of(each.verdict))
         if found[0].verdict == "unusual":
-            show_prose("Next: nerfwatch run, then nerfwatch status, to see whether it lasts.")
+            show_prose("Next: nerfwatch status after the next run, to see whether this lasts.")
     raise typer.Exit(exit_status(tone_of(found[0].verdict)))

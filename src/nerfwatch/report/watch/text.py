@@ -174,7 +174,11 @@ def check_sentence(check: Check, details: bool = False) -> str:
     """Whether it is different right now."""
     runs = check.baseline_runs
     before = f"the last {runs} ordinary runs" if runs > 1 else "the one ordinary run so far"
-    sizes = _sizes(f"Compared with {before}", check.accuracy_change, check.token_ratio)
+    accuracy = check.accuracy_change
+    # The few calls that show a change in length say next to nothing of accuracy.
+    if check.verdict == "unusual" and not details and accuracy and accuracy.low < 0 < accuracy.high:
+        accuracy = None
+    sizes = _sizes(f"Compared with {before}", accuracy, check.token_ratio)
     if check.verdict == "unusual":
         return f"Not as usual, in {_measures(check.signals)}. {sizes}".strip()
     if check.verdict == "usual":
