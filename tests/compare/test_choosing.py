@@ -72,6 +72,17 @@ def test_a_latency_limit_does_not_pass_samples_that_have_no_latency():
     assert result.why_inconclusive == "latency-undecided"
 
 
+@pytest.mark.parametrize("limit", ["--max-cost-increase", "--max-cost", "--max-latency"])
+def test_a_limit_that_result_files_cannot_be_held_to_is_refused(cli, limit):
+    timed(1).write_csv("no-costs.csv")
+    assert cli(f"compare old new --from no-costs.csv {limit} 5").refused(limit)
+
+
+def test_a_pass_against_a_free_baseline_says_that_cost_was_not_checked(cli):
+    timed(1).with_columns(cost=(pl.col("arm") == "new") * 0.5).write_csv("free.csv")
+    assert "limit on cost was not checked" in cli("compare old new --from free.csv").out
+
+
 def test_a_clear_slowdown_is_always_mentioned(cli):
     timed(2).write_csv("slow.csv")
     result = cli("compare old new --from slow.csv")

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 app = typer.Typer()
 Prompt = Annotated[Path | None, option("That side's prompt template, with {{question}}.", "FILE")]
 System = Annotated[Path | None, option("That side's system prompt.", "FILE")]
+SideEffort = Annotated[str | None, option("That side's reasoning effort.", "LEVEL")]
+Url = Annotated[str | None, option("That side's endpoint.", "URL")]
 Sources = Annotated[
     list[str] | None, option("The source files of that side's program. Repeatable.", "GLOB")
 ]
@@ -77,13 +79,13 @@ class Options:
     untrusted: Annotated[bool, typer.Option("--untrusted", hidden=True)] = False  # A fork's code.
     baseline_prompt: Prompt = None
     baseline_system: System = None
-    baseline_effort: o.Effort = None
-    baseline_url: o.BaseUrl = None
+    baseline_effort: SideEffort = None
+    baseline_url: Url = None
     baseline_source: Sources = None
     candidate_prompt: Prompt = None
     candidate_system: System = None
-    candidate_effort: o.Effort = None
-    candidate_url: o.BaseUrl = None
+    candidate_effort: SideEffort = None
+    candidate_url: Url = None
     candidate_source: Sources = None
     effort: o.Effort = None
     max_tokens: o.MaxTokens = None
@@ -194,7 +196,7 @@ def _show_estimate(likely: "Estimate", further: "Estimate", rounds: int, as_json
     show_table(["model", "calls", "output tokens", "expected", "at most"], rows)
     show_prose(
         f"The first round should cost {likely.likely()}. Without retries, it can cost at most "
-        f"{words(likely.ceiling)}. A spend cap of --max-spend {enough:.2f} is enough for it."
+        f"{words(likely.ceiling)}. --max-spend {enough:.2f} should be enough for it."
     )
     if rounds > 1:
         show_prose(

@@ -55,12 +55,31 @@ def compare_as_given(
     """Compare the first of `names` with the others, from result files or by asking them."""
     require_candidate(names)
     if given.get("from_") and not (given.get("stored") or given.get("baseline_ref")):
-        files = list(map(Path, given["from_"]))
-        return compared_of_files(_study(names, given).config.compare, files, names)
+        return _compare_files(names, given)
     stored = Path(given["stored"]) if given.get("stored") else None
     with at_ref(names, given, study_and_arms) as (study, arms, notes):
         compared = run_comparison(study, arms, stored, interrupted=interrupted)
     return replace(compared, notes=[*notes, *compared.notes])
+
+
+def _compare_files(names: Sequence[str], given: Given) -> Compared:
+    """A limit that cannot be checked is refused, since a pass would seem to vouch for it."""
+    for what in ("cost", "latency"):
+        if given.get(f"max_{what}") is not None:
+            raise NerfwatchError(
+                f"--max-{what} applies while replies are graded, so not to --from files. "
+                f"Use --max-{what}-increase."
+            )
+    files = list(map(Path, given["from_"]))
+    compared = compared_of_files(_study(names, given).config.compare, files, names)
+    arms = [arm for each in compared.results for arm in (each.baseline_arm, each.candidate_arm)]
+    unpriced = [arm.name for arm in arms if arm.scored and arm.mean_cost is None]
+    if unpriced and given.get("max_cost_increase") is not None:
+        raise NerfwatchError(
+            f"The files have no costs for {unpriced[0]}, so --max-cost-increase cannot be checked. "
+            "Add a cost column, or leave the option out."
+        )
+    return compared
 
 
 def require_candidate(names: Sequence[str]) -> None:

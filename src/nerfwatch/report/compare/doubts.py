@@ -2,7 +2,7 @@
 
 from nerfwatch.report.public import question_label
 from nerfwatch.text import count
-from nerfwatch.verdicts.compare import Comparison, JudgeSummary, Part
+from nerfwatch.verdicts.compare import MOST_ROUNDS, Comparison, JudgeSummary, Part
 
 _CAUSES = {
     "unparsable": "Most replies could not be parsed, so check the grader",
@@ -106,7 +106,7 @@ def _judge(result: Comparison) -> str:
 
 def _more(result: Comparison) -> str:
     ways = []
-    if result.repeats_needed:
+    if result.repeats_needed and result.repeats_needed <= MOST_ROUNDS:
         option = "--max-rounds" if result.rounds > 1 else "--repeats"
         ways.append(f"{result.repeats_needed:,} repeats of each question ({option})")
     if result.questions_needed:

@@ -37,7 +37,7 @@ def in_short(compared: Compared, with_bill: bool = True) -> Short:
             tone, shown, bound = "fine", best, limit(best)
     paragraphs = [
         [judging(shown)],
-        [_slowdowns(results), failures(shown)],
+        [_slowdowns(results), _unchecked_cost(shown), failures(shown)],
         [SIMULATED if compared.simulated else "", *compared.notes, _on_record(compared)],
         [step],
         [_ending(compared) if with_bill else ""],
@@ -60,6 +60,12 @@ def _slowdowns(results: list[Comparison]) -> str:
     if len(slow) > 1:
         return f"These are slower than the baseline: {listed([r.candidate for r in slow], 3)}."
     return slowdown(slow[0]) if slow else ""
+
+
+def _unchecked_cost(result: Comparison) -> str:
+    if result.cost_ratio or tone_of(result.verdict) != "fine" or not result.candidate_arm.mean_cost:
+        return ""
+    return "The limit on cost was not checked, because too few baseline calls had a cost."
 
 
 def _on_record(compared: Compared) -> str:

@@ -17,5 +17,5 @@ from nerfwatch.verdicts.compare.ranking import ranked, recommended
 from nerfwatch.verdicts.compare.result import ArmSummary, Comparison, JudgeSummary, Part
 from nerfwatch.verdicts.compare.rows import CHECK, DIAGNOSIS, FORM, RECHECK, unknown_metric
 from nerfwatch.verdicts.compare.stopping import first_stop
-from nerfwatch.verdicts.compare.terms import Terms, too_many_failed
+from nerfwatch.verdicts.compare.terms import MOST_ROUNDS, Terms, too_many_failed
 from nerfwatch.verdicts.compare.verdict import RULE_VERSION, compare
