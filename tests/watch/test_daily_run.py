@@ -122,7 +122,7 @@ def test_the_control_arm_is_asked_its_own_few_questions(cli, server, monkeypatch
     assert cli(f"status --arm {OTHER} --json").json["arm"] == OTHER
 
 
-def test_init_writes_nothing_when_its_input_is_bad(cli):
+def test_init_writes_nothing_when_its_input_is_bad(cli, server):
     assert cli(f"init study --watch {GOOD} {TERMS} --grader fuzzy").refused("fuzzy")
     assert cli(f"init study --watch {GOOD} --questions questions.csv").refused("--price")
     assert not Path("study").exists()

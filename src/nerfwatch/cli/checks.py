@@ -8,7 +8,8 @@ import typer
 from nerfwatch.cli import options as o
 from nerfwatch.cli.options import option
 from nerfwatch.cli.output import FINE, UNDECIDED, show_json, show_prose
-from nerfwatch.cli.watch import Cap, spending_terms
+from nerfwatch.cli.watch import Cap, Watched, spending_terms
+from nerfwatch.text import count, money
 
 app = typer.Typer()
 
@@ -24,7 +25,6 @@ def calibrate(
     """Find the questions that the model sometimes misses."""
     from nerfwatch.jobs.watch import namely
     from nerfwatch.jobs.watch.prepare import calibration
-    from nerfwatch.text import count, money
 
     found = calibration.calibrate(o.open_study(), spending_terms(max_spend), plain)
     if as_json:
@@ -46,10 +46,8 @@ def calibrate(
             f"time at first, and {found.fresh_pass_rate:.1f}% when asked again. The plan uses the "
             "second figure."
         )
-    used = (
-        f"{found.samples:,} calls, {found.output_tokens:,} output tokens and {money(found.spend)}"
-    )
-    lines.append(f"Calibration took {used}.")
+    used = f"{found.samples:,} calls and {found.output_tokens:,} output tokens"
+    lines.append(f"Calibration took {used}, and cost {money(found.spend)}.")
     panel = count(len(found.panel), "question")
     if found.finished:
         show_prose(*lines, f"It chose {panel}. Next: nerfwatch validate, or nerfwatch lock")
@@ -66,16 +64,10 @@ def calibrate(
 
 @app.command()
 def validate(
-    effort: Annotated[
-        list[str] | None, option("A lower effort to try. Repeatable.", "LEVEL")
-    ] = None,
-    sibling: Annotated[
-        list[str] | None, option("Another model to try. Repeatable.", "MODEL")
-    ] = None,
-    repeats: Annotated[
-        int, option("How often each model is asked each question. Default 4.", "N")
-    ] = 4,
-    arm: Annotated[str | None, option("Which watched model. Default: the first.", "MODEL")] = None,
+    effort: Annotated[list[str] | None, option("An effort to try. Repeatable.", "LEVEL")] = None,
+    sibling: Annotated[list[str] | None, option("A model to try. Repeatable.", "MODEL")] = None,
+    repeats: Annotated[int, option("How often to ask each question. Default 4.", "N")] = 4,
+    arm: Watched = None,
     max_spend: Cap = None,
     prices: o.Prices = None,
     as_json: o.AsJson = False,
@@ -84,7 +76,6 @@ def validate(
     """Test that the questions show a known change, and show none where there is none."""
     from nerfwatch.jobs.watch import disclosures, read_lock
     from nerfwatch.jobs.watch.prepare import validation
-    from nerfwatch.text import money
 
     study, terms = o.open_study(), spending_terms(max_spend, prices)
     found, spend = validation.validate(study, terms, effort or [], sibling or [], repeats, arm)

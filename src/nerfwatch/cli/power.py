@@ -8,6 +8,7 @@ import typer
 from nerfwatch.cli import options as o
 from nerfwatch.cli.options import option
 from nerfwatch.cli.output import show_json, show_prose, show_table
+from nerfwatch.cli.watch import Watched
 from nerfwatch.errors import NerfwatchError
 
 app = typer.Typer()
@@ -20,7 +21,7 @@ def power(
         float, option("The share of questions on which two models disagree.", "SHARE")
     ] = 0.2,
     watch: Annotated[bool, option("For a watch. The default in a study.", name="--watch")] = False,
-    arm: Annotated[str | None, option("Which watched model. Default: the first.", "MODEL")] = None,
+    arm: Watched = None,
     as_json: o.AsJson = False,
 ) -> None:
     """Say how small a drop a comparison can see, or which changes a watch can."""

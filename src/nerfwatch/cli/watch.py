@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 Cap = Annotated[float | None, option("The spend cap for this step. Default 5.", "USD")]
+Watched = Annotated[str | None, option("Which watched model. Default: the first.", "MODEL")]
 Dollars = Annotated[float | None, option("What a week may cost.", "USD")]
 Tokens = Annotated[int | None, option("How many output tokens a week may use.", "N")]
 Points = Annotated[float | None, option("What a week may use of a subscription's meter.", "N")]

@@ -157,7 +157,7 @@ def _how_big(status: Status) -> Figure:
     sizes = clear_sizes(sized(status))
     details = [likely for _, likely in sizes[:1]] + [f"{size}. {rest}" for size, rest in sizes[1:]]
     change = sized(status).accuracy_change
-    if change and not _is_clear(change):
+    if change and not is_clear(change):
         details.append("Accuracy shows no clear change.")
     if sizes:
         return Figure("How big", sizes[0][0], when + " ".join(details))
@@ -172,21 +172,25 @@ def _how_big(status: Status) -> Figure:
 def clear_sizes(of: Status | Incident) -> list[tuple[str, str]]:
     """Each change that is more than chance, with its likely range."""
     found = []
-    if (change := of.accuracy_change) and _is_clear(change):
+    if (change := of.accuracy_change) and is_clear(change):
         near, far = sorted((abs(change.low), abs(change.high)))
         way = "down" if change.estimate < 0 else "up"
         size = f"Accuracy {way} {abs(change.estimate):.1f} points"
         found.append((size, f"Likely {near:.1f} to {far:.1f}."))
-    if (length := from_ratio(of.token_ratio)) and _is_clear(length):
-        near, far = sorted((abs(length.low), abs(length.high)))
-        size = (
-            f"Replies {abs(length.estimate):.0%} {'shorter' if length.estimate < 0 else 'longer'}"
-        )
-        found.append((size, f"Likely {near:.0%} to {far:.0%}."))
+    if (length := from_ratio(of.token_ratio)) and is_clear(length):
+        size, likely = length_words(length)
+        found.append((f"Replies {size}", f"Likely {likely}."))
     return found
 
 
-def _is_clear(change: Interval) -> bool:
+def length_words(change: Interval) -> tuple[str, str]:
+    """A clear relative change in length, and its likely range."""
+    near, far = sorted((abs(change.low), abs(change.high)))
+    way = "shorter" if change.estimate < 0 else "longer"
+    return f"{abs(change.estimate):.0%} {way}", f"{near:.0%} to {far:.0%}"
+
+
+def is_clear(change: Interval) -> bool:
     return not change.low <= 0 <= change.high
 
 

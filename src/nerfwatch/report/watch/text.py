@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from nerfwatch.report.watch.brief import is_clear, length_words
 from nerfwatch.report.wording import from_ratio, run_words, verdict_words, with_ends
 from nerfwatch.stats.detector.signals import signal_of, signal_words
 from nerfwatch.stats.interval import Interval
@@ -176,7 +177,7 @@ def check_sentence(check: Check, details: bool = False) -> str:
     before = f"the last {runs} ordinary runs" if runs > 1 else "the one ordinary run so far"
     accuracy = check.accuracy_change
     # The few calls that show a change in length say next to nothing of accuracy.
-    if check.verdict == "unusual" and not details and accuracy and accuracy.low < 0 < accuracy.high:
+    if check.verdict == "unusual" and not details and accuracy and not is_clear(accuracy):
         accuracy = None
     sizes = _sizes(f"Compared with {before}", accuracy, check.token_ratio)
     if check.verdict == "unusual":
@@ -256,11 +257,11 @@ def _alarm(status: Status) -> list[str]:
         parts.append("The model is unlike its first run, which may itself have been the odd one.")
     if status.faded:
         parts.append("The change may have passed: the latest runs look like the baseline again.")
-    if (ratio := status.token_ratio) and not ratio.low <= 1 <= ratio.high:
-        parts.append(f"Replies are {_length(ratio)}.")
+    if (length := from_ratio(status.token_ratio)) and is_clear(length):
+        parts.append("Replies are {} ({}).".format(*length_words(length)))
     if status.moved_questions:
         parts.append(_questions_moved(status))
-    if (rejections := status.rejection_change) and not rejections.low <= 0 <= rejections.high:
+    if (rejections := status.rejection_change) and is_clear(rejections):
         parts.append(f"The share of refused calls moved {_points(rejections)}.")
     if (failures := status.failure_change) and failures.low > 0:
         parts.append(f"Time-outs and crashes rose {_points(failures)}.")
@@ -346,12 +347,6 @@ def _sizes(when: str, accuracy: Interval | None, ratio: Interval | None) -> str:
 
 def _points(change: Interval) -> str:
     return with_ends(change, "+z.1f", " points")
-
-
-def _length(ratio: Interval) -> str:
-    near, far = sorted((abs(ratio.low - 1), abs(ratio.high - 1)))
-    way = "shorter" if ratio.estimate < 1 else "longer"
-    return f"{abs(ratio.estimate - 1):.0%} {way} ({near:.0%} to {far:.0%})"
 
 
 def _runs(runs: list[RunLabel]) -> str:
