@@ -1,5 +1,7 @@
+from collections import Counter
+
 import pytest
-from harness import GOOD, KEY, PROTOCOLS, TERMS, everything_written, records, write_questions
+from harness import GOOD, KEY, OTHER, PROTOCOLS, TERMS, everything_written, records, write_questions
 from mock_server import Answer, right
 
 each_protocol = pytest.mark.parametrize("model", PROTOCOLS)
@@ -49,6 +51,20 @@ def test_a_failed_call_is_never_a_wrong_answer_and_has_no_hidden_retry(
     assert outcomes() == {("error", None)}
     assert len(server.asked) == 6 * attempts == sum(sample["attempts"] for sample in records())
     assert result.err.count("Retrying") == 6 * (attempts - 1)
+
+
+def test_a_flaky_server_does_not_bury_the_output_in_retries(cli, server, no_waiting):
+    tries = Counter()
+
+    def fails_first(asked):
+        tries[asked.model, asked.question] += 1
+        is_first = asked.model == "other" and tries[asked.model, asked.question] == 1
+        return Answer(status=500) if is_first else right(asked)
+
+    server.script = fails_first
+    result = cli(f"compare {GOOD} {OTHER} {TERMS} --rule fixed")
+    assert (result.err.count("Retrying"), result.err.count("More calls")) == (5, 1)
+    assert len(records("failure")) == 40
 
 
 @pytest.mark.parametrize("fault", [{"delay": 30}, {"cut": True}])

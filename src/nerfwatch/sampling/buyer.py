@@ -3,7 +3,7 @@
 import random
 import shutil
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -22,6 +22,7 @@ _ATTEMPTS = 4
 # A call is given up after so many refusals while its model answers nobody, or so many in all.
 _REFUSALS_IN_SILENCE, _REFUSALS = 8, 40
 _FIRST_WAIT, _LONGEST_BACKOFF = 0.5, 30.0
+_CALLS_TOLD = 5  # Of each model, the calls whose retries are printed.
 _LONGEST_WAIT = 600.0  # Past this, the run stops and can be resumed.
 # Megabytes of free disk: for whatever else writes to it, and for each reply that is on its way.
 _SPARE_DISK, _DISK_A_CALL = 20, 1
@@ -52,6 +53,7 @@ class Buyer:
         self._timeout, self._scrub, self._jitter = timeout, scrub, random.Random()
         self._unbilled = Amount()  # The reserves of calls that have been sent.
         self._outages: set[tuple[str, int]] = set()  # A model, and its replies until then.
+        self._retried: dict[str, set[Slot]] = defaultdict(set)
         endpoints: dict[str, Endpoint] = {}
         self._lines = {}
         for name, connection in connections.items():
@@ -101,7 +103,7 @@ class Buyer:
                 why = f"{arm} asks for a wait of {wait / 60:,.0f} minutes ({result.reason})."
                 self._brake.stop(Cause.OUTAGE, why)
                 return None
-            if self._is_news(arm, result):
+            if self._is_news(arm, result) and self._is_among_first(arm, slot):
                 detail = result.detail if attempts == 1 else ""
                 self._say(what, f"Retrying in {wait:.1f} s (attempt {attempts + 1}).", detail)
             if refused:
@@ -210,6 +212,14 @@ class Buyer:
         is_new = outage not in self._outages
         self._outages.add(outage)
         return is_new
+
+    def _is_among_first(self, arm: str, slot: Slot) -> bool:
+        """A line for every retry of a flaky server would bury all else."""
+        retried = self._retried[arm]
+        if slot not in retried and len(retried) == _CALLS_TOLD:
+            self._say(f"More calls to {arm} are being retried. The ledger records each attempt.")
+        retried.add(slot)
+        return len(retried) <= _CALLS_TOLD
 
     def _say(self, *sentences: str) -> None:
         say(self._scrub(" ".join(sentences).strip()))
