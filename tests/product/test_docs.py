@@ -147,3 +147,9 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_readme_installs_the_uv_that_ci_does():
+    pinned = re.search(r"^uv=(.*)", (ROOT / ".ci/run").read_text("utf-8"), re.MULTILINE)[1]
+    installed = re.findall(r"pip install .*?\.uv (\S+)", (ROOT / "README.md").read_text("utf-8"))
+    assert set(installed) == {f"uv=={pinned}"}

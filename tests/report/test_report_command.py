@@ -84,7 +84,7 @@ def test_result_files_give_the_report_that_fits_them(cli, options, start):
     [
         ("", "no comparison here"),
         ("--from results.csv", "--baseline and --candidate: arm 1, arm 2"),
-        ("--from results.csv --arm nobody", 'no arm "nobody"'),
+        ("--from results.csv --arm nobody", 'no model "nobody"'),
         ("--from results.csv --arm a --baseline b", "one kind"),
         ("--from results.csv --out results.csv", ".html"),
         ("--private --publish", "not for publishing"),
