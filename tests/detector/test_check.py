@@ -28,6 +28,11 @@ def test_a_large_change_is_unusual_within_a_few_calls(change):
     assert check_sentence(check).startswith("Not as usual")
 
 
+def test_lengths_that_move_both_ways_are_not_called_a_change_in_reply_length():
+    check = asked(made(replace(SWAP, shift=0, points=0, redrawn=0), 11, 11), 10)
+    assert check_sentence(check).startswith("Not as usual, in which questions get long replies.")
+
+
 def test_usual_states_what_is_ruled_out():
     check = asked(made(days=11), 10)
     assert check.verdict == "usual" and 20 <= check.calls < 78

@@ -57,7 +57,7 @@ def test_a_registration_after_the_first_sample_fails(cli, server, study, first, 
 def test_one_commit_for_both_shows_nothing(cli, server, study):
     cli("run")
     commit()
-    assert "Not shown" in cli("reproduce").out
+    assert "Git cannot show" in cli("reproduce").out
 
 
 def test_a_fresh_clone_reads_with_nothing_private_and_runs_with_the_panel_alone(

@@ -37,8 +37,10 @@ def power(
         show_json(asdict(result))
         return
     show_prose(
-        f"With {n} questions and {discordant:.0%} of answers disagreeing, a drop of "
-        f"{result.mde:.2f} points is caught 80% of the time."
+        f"One pass over {n} questions catches a drop of {result.mde:.2f} points 80% of the time.",
+        f"That assumes that the two models differ on {discordant:.0%} of the questions (set this "
+        "with --discordant). When one pass does not decide, compare asks again, and then sees "
+        "smaller drops.",
     )
     show_table(
         ["drop (points)", "caught", "questions to catch it 80% of the time"],

@@ -11,7 +11,7 @@ from nerfwatch.jobs.watch.lock import REGISTRATION, LockNote
 from nerfwatch.ledger import Run, standing, timestamp
 from nerfwatch.programs import call
 
-_NOT_SHOWN = "Not shown by git that the registration came before the first sample"
+_NOT_SHOWN = "Git cannot show that the registration came before the first sample"
 
 
 def git(root: Path, *arguments: str) -> str | None:

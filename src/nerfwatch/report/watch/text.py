@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from nerfwatch.report.watch.brief import is_clear, length_words
 from nerfwatch.report.wording import from_ratio, run_words, verdict_words, with_ends
-from nerfwatch.stats.detector.signals import signal_of, signal_words
+from nerfwatch.stats.detector.signals import signal_words
 from nerfwatch.stats.interval import Interval
 from nerfwatch.stats.window import MOST_FAILED, WINDOW_DAYS
 from nerfwatch.text import count, listed
@@ -28,8 +28,15 @@ _UNSEEN = {
 }
 _CACHED = "repeat earlier ones and seem to be cached. Turn off the cache of any gateway in between."
 _ASKED_ANOTHER_WAY = "its endpoint, settings or judge changed"
-# What the signals on one measure have in common, for a reader who need not tell them apart.
-_MEASURES = {"passed": "accuracy", "log_length": "reply length", "rejected": "refusals"}
+_PLAIN_SIGNALS = {
+    "length": "reply length",
+    "length-fingerprint": "which questions get long replies",
+    "pass-fingerprint": "which questions it passes",
+    "rejections": "refusals",
+    "errors": "failed calls",
+}
+# A move in the mean moves each question too, so the mean is the one to name.
+_MEAN_OF = {"length-fingerprint": "length", "pass-fingerprint": "accuracy"}
 _HEADLINES = {"changed": "Changed", "degraded": "Degraded", "platform-change": "Platform change"}
 _MOST_LISTED = 5
 
@@ -289,15 +296,13 @@ def _hours(hours: Hours) -> str:
 
 
 def _measures(signals: Sequence[str]) -> str:
-    words = []
-    for name in signals:
-        if name == "errors":
-            words.append("failed calls")
-        elif ":" in name:  # One of several scores.
-            words.append(f"accuracy ({name.partition(':')[2]})")
-        else:
-            words.append(_MEASURES.get(signal_of(name).measure, signal_words(name)))
-    return " and ".join(dict.fromkeys(words))
+    """Signals in plain words. One of several scores is named as `signal:metric`."""
+    kinds, words = [name.partition(":")[0] for name in signals], []
+    for name, kind in zip(signals, kinds, strict=True):
+        if _MEAN_OF.get(kind) not in kinds:
+            words.append(_PLAIN_SIGNALS.get(kind) or signal_words(name))
+    *others, last = dict.fromkeys(words)
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _questions_moved(status: Status) -> str:

@@ -18,7 +18,6 @@ from nerfwatch.stats import design
 from nerfwatch.stats.arrays import Floats
 from nerfwatch.stats.screening import Tally
 from nerfwatch.study import PROBES, Study
-from nerfwatch.text import count
 
 
 @dataclass(frozen=True)
@@ -43,8 +42,7 @@ class Candidates:
 def candidates_of(study: Study, dial: Dial, runs: Sequence[Run]) -> Candidates:
     watch, pool, probes = study.watch, pool_of(study, dial.levels), probes_of(study)
     sources = ["your own file", *watch.pools] if study.config.questions else watch.pools
-    origin = f"There are {count(len(pool) + len(probes), 'question')} to choose from "
-    origin += f"({', '.join(sources)})."
+    origin = f"The questions come from: {', '.join(sources)}."
     if dial.levels:
         levels = ", ".join(f"{family} {level}" for family, level in dial.levels.items())
         origin += f" The difficulty, from 1 to {DIFFICULTIES[-1]}, is: {levels}."
@@ -57,7 +55,7 @@ def candidates_of(study: Study, dial: Dial, runs: Sequence[Run]) -> Candidates:
     if set(watch.pools) - {PROBES}:  # The study's own file is asked whole.
         questions = questions[: watch.panel_size]
     if len(questions) < len(pool):
-        origin += " With no calibration, the choice was made at random."
+        origin += f" With no calibration, they were drawn at random from {len(pool):,}."
     if not (longest := max(dial.lengths.values(), default=0)):
         return Candidates(questions, origin, always=probes)
     lengths = [dial.lengths.get(question.family or "") or longest for question in questions]
@@ -68,8 +66,8 @@ def _calibrated(study: Study, found: Calibration, origin: str) -> Candidates:
     places, model = found.panel(study.watch.panel_size), model_of(found.run)
     both, flaky = found.screen + found.fresh, int(found.screen.mixed[places].sum())
     origin += (
-        f" Calibration chose {flaky} that {model} sometimes misses, and {len(places) - flaky} "
-        "more, whose replies can still show a change."
+        f" Of {len(found.pool):,}, calibration chose {flaky} that {model} sometimes misses, and "
+        f"{len(places) - flaky} more, whose replies can still show a change."
     )
     if lost := int((both.right[places] == 0).sum()):
         origin += f" It never passed {lost} of them, which cannot show a fall in its accuracy."

@@ -119,5 +119,5 @@ def _probe(study: Study, job: Job, question: Question, clock: Clock) -> Check:
     (sample,) = samples
     if sample.outcome in (Outcome.ERROR, Outcome.REJECTED):
         return Check("probe", False, f"The test call failed: {sample.reason}.")
-    served = sample.served_model or call.arm
-    return Check("probe", True, f"{served} answered, for {money(sample.cost or 0)}.")
+    served = f", as {sample.served_model}" if sample.served_model else ""
+    return Check("probe", True, f"The model answered{served}. It cost {money(sample.cost or 0)}.")
