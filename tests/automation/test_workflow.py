@@ -197,7 +197,7 @@ def test_the_site_is_deployed_only_if_asked_by_a_job_with_no_secret(cli, remote)
     assert git("status", "--porcelain") == ""
     (model,) = json.loads(git("show", "main:report/status.json", cwd=remote))["arms"]
     assert model["last_run"] in git("show", f"main:report/{model['page']}", cwd=remote)
-    assert "as the ledger then gave it" in cli("reproduce").out
+    assert "matches the ledger" in cli("reproduce").out
 
     Path(".github/workflows/docs.yml").write_text("uses: actions/deploy-pages@v4", "utf-8")
     assert cli(f"{SCHEDULE} --pages").refused("docs.yml")

@@ -53,7 +53,7 @@ def test_an_accepted_change_and_a_withdrawn_run_stay_marked_in_the_site_and_the_
 
 def test_an_edited_figure_in_any_published_file_fails_reproduce(cli, study):
     cli("report --publish")
-    assert "as the ledger then gave it: report/, README.md, report.html" in cli("reproduce").out
+    assert "matches the ledger: report/, README.md, report.html" in cli("reproduce").out
     model = listed()[GOOD]
     files = ["README.md", "report.html", *(f"report/{model[kind]}" for kind in ("page", "csv"))]
     for name in [*files, "report/daily.csv", "report/index.html", "report/status.json"]:
@@ -172,6 +172,6 @@ def test_a_note_on_another_model_does_not_publish_its_command_line(cli, server, 
 def test_a_published_comparison_is_checked_too(cli, server):
     cli(f"compare {GOOD} {BAD} {TERMS}")
     cli("report --publish")
-    assert "as the ledger then gave it" in cli("reproduce").out
+    assert "matches the ledger" in cli("reproduce").out
     edit("README.md", "100", "99")
     assert cli("reproduce").refused("README.md")

@@ -117,7 +117,7 @@ def _compare(study: Study, runs: Sequence[Run], made: Publication, parts: Sequen
     later = [run for run in runs if run.id not in made.runs]
     differing = [each for each in _contents(study.root, made, parts) if each[1] != each[2]]
     if not differing:
-        text = f"Published on {stamp.day}, and as the ledger then gave it: {', '.join(parts)}."
+        text = f"What was published on {stamp.day} matches the ledger: {', '.join(parts)}."
         return Finding(f"{text} The ledger has later runs." if later else text, checked=True)
     if stamp.nerfwatch != __version__:
         return _not_checked(parts, f"nerfwatch {stamp.nerfwatch} published it")
