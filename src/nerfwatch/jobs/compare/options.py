@@ -20,33 +20,13 @@ from nerfwatch.verdicts.compare import Terms
 Given = Mapping[str, Any]  # An option that was not given is missing or None.
 _STUDY = ("questions", "grader", "columns", "judge")
 _LIMITS = ("timeout", "max_cost", "max_latency", "concurrency")
-_COMPARE = (
-    "rule",
-    "max_drop",
-    "max_cost_increase",
-    "max_spend",
-    "repeats",
-    "seed",
-    "max_rounds",
-    "max_latency_increase",
-)
+_RULE = ("rule", "max_drop", "max_cost_increase", "max_latency_increase", "max_rounds")
+_COMPARE = (*_RULE, "max_spend", "repeats", "seed")
 _ARMS = ("effort", "base_url", "max_tokens", "temperature")
 _ONE_SIDE = ("prompt", "system", "effort", "url", "source")
 _SIDES = [f"{side}_{name}" for side in ("baseline", "candidate") for name in _ONE_SIDE]
-OPTIONS = (
-    *_STUDY,
-    *_LIMITS,
-    *_COMPARE,
-    *_ARMS,
-    *_SIDES,
-    "price",
-    "stored",
-    "baseline_ref",
-    "baseline_gate",
-    "from_",
-    "metric",
-    "scale",
-)
+_OTHERS = ("price", "stored", "baseline_ref", "baseline_gate", "from_", "metric", "scale")
+OPTIONS = (*_STUDY, *_LIMITS, *_COMPARE, *_ARMS, *_SIDES, *_OTHERS)
 
 
 def compare_as_given(

@@ -51,19 +51,26 @@ def answer(result: Comparison) -> str:
     return f"Inconclusive{under}: {doubt(result)}."
 
 
+def headline(result: Comparison) -> str:
+    """The verdict with no figures."""
+    baseline, candidate = arm_names(result)
+    fallen = listed([part.name for part in fallen_families(result)], _NAMED)
+    where, under = f" on {fallen}" if fallen else "", under_metric(result)
+    return {
+        "regression": f"Regression: {candidate} is worse than {baseline}{where}{under}.",
+        "improvement": f"Improvement: {candidate} is better than {baseline}{under}.",
+        "cost-regression": f"Cost regression: {candidate} costs more than {baseline}.",
+        "latency-regression": f"Latency regression: {candidate} is slower than {baseline}.",
+        "not-detected": f"No detectable regression from {baseline} to {candidate}.",
+        "inconclusive": f"Inconclusive: {candidate} may or may not be worse than {baseline}.",
+    }[result.verdict]
+
+
 def among_several(result: Comparison) -> str:
     """With no scores: it met the baseline on other samples than a table of them all shows."""
     if result.verdict == "inconclusive":
         return f"{result.candidate} is undecided: {doubt(result)}."
-    if result.verdict != "regression":
-        return answer(result)
-    return f"Regression: {result.candidate} is worse than {result.baseline}{where_worse(result)}."
-
-
-def where_worse(result: Comparison) -> str:
-    """The families that fell, and the metric."""
-    fallen = listed([part.name for part in fallen_families(result)], _NAMED)
-    return (f" on {fallen}" if fallen else "") + under_metric(result)
+    return headline(result) if result.verdict == "regression" else answer(result)
 
 
 def limit(result: Comparison) -> str:

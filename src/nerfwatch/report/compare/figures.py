@@ -1,13 +1,11 @@
 """The top of a comparison's page: what happened, how big, how sure, and what to do."""
 
 from nerfwatch.jobs.compare import Compared
-from nerfwatch.report.compare.answer import limit, next_step, what_rose, where_worse
+from nerfwatch.report.compare.answer import limit, next_step, what_rose
 from nerfwatch.report.compare.doubts import doubt, fall
 from nerfwatch.report.compare.text import (
-    arm_names,
     fallen_families,
     slowdown,
-    under_metric,
     unruled,
 )
 from nerfwatch.report.page import Figure
@@ -16,19 +14,6 @@ from nerfwatch.text import count, listed
 from nerfwatch.verdicts.compare import Comparison, recommended
 
 _FAMILIES_NAMED = 3
-
-
-def headline(result: Comparison) -> str:
-    baseline, candidate = arm_names(result)
-    under = under_metric(result)
-    return {
-        "regression": f"Regression: {candidate} is worse than {baseline}{where_worse(result)}.",
-        "improvement": f"Improvement: {candidate} is better than {baseline}{under}.",
-        "cost-regression": f"Cost regression: {candidate} costs more than {baseline}.",
-        "latency-regression": f"Latency regression: {candidate} is slower than {baseline}.",
-        "not-detected": f"No detectable regression from {baseline} to {candidate}.",
-        "inconclusive": f"Inconclusive: {candidate} may or may not be worse than {baseline}.",
-    }[result.verdict]
 
 
 def figures(compared: Compared, private: bool) -> list[Figure]:

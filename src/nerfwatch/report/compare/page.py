@@ -7,9 +7,9 @@ from nerfwatch.jobs.compare import Compared
 from nerfwatch.jobs.transcripts import Transcripts
 from nerfwatch.report.chart import Chart
 from nerfwatch.report.compare import text
-from nerfwatch.report.compare.answer import answer
+from nerfwatch.report.compare.answer import answer, headline
 from nerfwatch.report.compare.charts import drop_chart, power_chart
-from nerfwatch.report.compare.figures import figures, headline
+from nerfwatch.report.compare.figures import figures
 from nerfwatch.report.compare.ranking import choice, ranking_table
 from nerfwatch.report.compare.short import in_short
 from nerfwatch.report.compare.summary import arms_of, arms_table, bill, parts_tables
@@ -64,6 +64,8 @@ def _page(compared: Compared, private: bool) -> Page:
     others = [result for result in compared.results if result is not worst]
     date = compared.run.header.time[:10] if compared.run else ""
     scope = (date, count(worst.questions, "question"), bill(compared))
+    all_families = parts_tables(worst)[-1:] if worst.families[_FAMILIES_FIRST:] else []
+    rule = f"The verdict is by the {worst.rule} rule."
     return Page(
         job="compare",
         subject=f"{count(len(compared.results), 'candidate') if others else candidate} "
@@ -83,24 +85,15 @@ def _page(compared: Compared, private: bool) -> Page:
             Section("Where it changed", tables=parts_tables(worst, _FAMILIES_FIRST)),
             # The private report lists every question itself.
             Section("") if private else _moved(worst),
-            _all_families(worst),
+            Section("All families", tables=all_families, method=True),
             Section("Passes, cost and latency", tables=[arms_table(worst)], method=True),
             Section("Drop, noise and power", charts=_charts(worst), method=True),
-            Section("Notes", [*text.remarks(worst), _rule(worst)], method=True),
+            Section("Notes", [*text.remarks(worst), rule], method=True),
             *(_folded(result, private) for result in others),
         ),
         simulated=compared.simulated,
         private=private,
     )
-
-
-def _all_families(result: Comparison) -> Section:
-    tables = parts_tables(result)[-1:] if result.families[_FAMILIES_FIRST:] else []
-    return Section("All families", tables=tables, method=True)
-
-
-def _rule(result: Comparison) -> str:
-    return f"The verdict is by the {result.rule} rule."
 
 
 def _candidates(results: Sequence[Comparison]) -> Section:
