@@ -108,10 +108,16 @@ def one_row_a_sample(samples: pl.DataFrame) -> pl.DataFrame:
     """Tidy samples with their metrics folded: `score` is the mean, and `correct` needs them all."""
     if not samples["metric"].count():
         return samples
-    rows = numbered(samples).with_columns(
-        score=pl.when(~_SCORE.has_nulls()).then(_SCORE.mean()).over(SAMPLE),
-        # A sample that one of its scorers failed on is an error as a whole.
-        first=_SCORE.is_null().arg_max().over(SAMPLE) == pl.int_range(pl.len()).over(SAMPLE),
+    row, failed = pl.col("row"), _SCORE.is_null()
+    rows = numbered(samples.select("item", "arm", "run", "metric", "score")).with_row_index("row")
+    # A sample that one of its scorers failed on is an error as a whole, and is told by that row.
+    folded = (
+        rows.with_columns(failed_row=pl.when(failed).then(row))
+        .group_by(SAMPLE)
+        .agg(row.min(), pl.col("failed_row").min(), _SCORE.mean())
+        .select(pl.coalesce("failed_row", row).alias("row"), score=pl.when(pl.col("failed_row").is_null()).then(_SCORE))
+        .sort("row")
     )
-    folded = rows.filter("first").select(samples.columns)
-    return folded.with_columns(correct=_SCORE == 1, metric=pl.lit(None, samples.schema["metric"]))
+    no_metric = pl.lit(None, samples.schema["metric"])
+    kept = samples[folded["row"]].with_columns(folded["score"], metric=no_metric)
+    return kept.with_columns(correct=_SCORE == 1)
