@@ -42,7 +42,7 @@ def ledger_at(folder: Path) -> Ledger | None:
     """The ledger of a study, or of any folder that `compare` ran in, or the folder itself."""
     for ledger in map(Ledger, [folder, folder / ".nerfwatch", folder.resolve().parent]):
         is_own = ledger.folder.resolve().is_relative_to(folder.resolve())
-        if is_own and ledger.run_paths():
+        if is_own and ledger.run_ids():
             return ledger
     return None
 

@@ -115,7 +115,10 @@ def one_row_a_sample(samples: pl.DataFrame) -> pl.DataFrame:
         rows.with_columns(failed_row=pl.when(failed).then(row))
         .group_by(SAMPLE)
         .agg(row.min(), pl.col("failed_row").min(), _SCORE.mean())
-        .select(pl.coalesce("failed_row", row).alias("row"), score=pl.when(pl.col("failed_row").is_null()).then(_SCORE))
+        .select(
+            pl.coalesce("failed_row", row).alias("row"),
+            score=pl.when(pl.col("failed_row").is_null()).then(_SCORE),
+        )
         .sort("row")
     )
     no_metric = pl.lit(None, samples.schema["metric"])

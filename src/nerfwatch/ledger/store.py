@@ -2,6 +2,7 @@
 
 import json
 import mmap
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -103,8 +104,11 @@ class Ledger:
                 replies.append(adapter.validate_python(json.loads(line)))
         return replies
 
-    def run_paths(self) -> list[Path]:
-        return _of_runs(self.folder, "jsonl")
+    def run_path(self, run_id: str) -> Path:
+        return self.folder / f"{run_id}.jsonl"
+
+    def run_ids(self) -> list[str]:
+        return list(_of_runs(self.folder, ".jsonl"))
 
     def seal_path(self, run_id: str) -> Path:
         return self.folder / "seals" / f"{run_id}.sha256"
@@ -157,14 +161,14 @@ class Ledger:
     def survey(self, *, every_line: bool = False) -> tuple[list[Run], dict[str, NerfwatchError]]:
         """The sound runs, and what is wrong with each other one that has not been set aside."""
         # Seals first: a run that another process seals meanwhile is then simply read as it stands.
-        seals = {path.stem: path for path in _of_runs(self.folder / "seals", "sha256")}
+        seals = _of_runs(self.folder / "seals", ".sha256")
         runs: dict[str, Run] = {}
         damaged: dict[str, NerfwatchError] = {}
-        for path in self.run_paths():
+        for run_id, file in _of_runs(self.folder, ".jsonl").items():
             try:
-                runs[path.stem] = self._read(path, seals.get(path.stem), every_line)
+                runs[run_id] = self._read(file, seals.get(run_id), every_line)
             except Tampered as error:
-                damaged[path.stem] = error
+                damaged[run_id] = error
         for lost in seals.keys() - runs.keys():
             damaged.setdefault(lost, Tampered(self.folder, f"sealed run {lost} is missing"))
         for run in runs.values():
@@ -177,18 +181,25 @@ class Ledger:
         left = {run_id: error for run_id, error in damaged.items() if run_id not in aside}
         return [run for run in sound if run.id not in aside], left
 
-    def _read(self, path: Path, seal: Path | None, every_line: bool) -> Run:
-        if every_line or seal is None:
-            return read_run(path, seal, every_line)
-        stat = path.stat()
-        state = path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
-        if state not in self._checked:
-            self._checked[state] = read_run(path, seal, every_line)
+    def _read(self, file: os.DirEntry[str], seal: os.DirEntry[str] | None, every_line: bool) -> Run:
+        if seal is None:
+            return read_run(Path(file), None, every_line)
+        stat = file.stat()
+        state = file.name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+        if every_line or state not in self._checked:
+            self._checked[state] = read_run(Path(file), Path(seal), every_line)
         return self._checked[state]
 
 
-def _of_runs(folder: Path, suffix: str) -> list[Path]:
-    return sorted(path for path in folder.glob(f"*.{suffix}") if _RUN_ID.fullmatch(path.stem))
+def _of_runs(folder: Path, suffix: str) -> dict[str, os.DirEntry[str]]:
+    """The runs' files by id, in order. A day's run lists them often, and pathlib is slow at it."""
+    if not folder.is_dir():
+        return {}
+    with os.scandir(folder) as entries:
+        files = {
+            each.name.removesuffix(suffix): each for each in entries if each.name.endswith(suffix)
+        }
+    return {run_id: files[run_id] for run_id in sorted(files) if _RUN_ID.fullmatch(run_id)}
 
 
 def heads(runs: Sequence[Run]) -> list[Run]:

@@ -57,7 +57,7 @@ class _AppendOnly:
 class RunWriter:
     def __init__(self, ledger: Ledger, run_id: str) -> None:
         self.ledger, self.id = ledger, run_id
-        self.path = ledger.folder / f"{run_id}.jsonl"
+        self.path = ledger.run_path(run_id)
         self._public = _AppendOnly(self.path)
         self._private: _AppendOnly | None = None
         last = json.loads(self._public.last)
@@ -69,13 +69,13 @@ class RunWriter:
     def start(cls, ledger: Ledger, kind: str, now: datetime, header: Mapping[str, Any]) -> Self:
         # The number keeps runs in order whatever the clock does. The random part keeps two
         # branches of a repository from choosing one name.
-        numbers = (int(path.name.partition("-")[0]) for path in ledger.run_paths())
+        numbers = (int(run_id.partition("-")[0]) for run_id in ledger.run_ids())
         number = max(numbers, default=0) + 1
         run_id = f"{number:06d}-{now:%Y%m%d}-{kind}-{secrets.token_hex(3)}"
         first = {"type": "run", "format": FORMAT, "id": run_id, "kind": kind}
         first |= {"time": timestamp(now), "nerfwatch": __version__, **header}
         ledger.prepare()
-        write_file(ledger.folder / f"{run_id}.jsonl", link(first, b""))
+        write_file(ledger.run_path(run_id), link(first, b""))
         return cls(ledger, run_id)
 
     def append(self, kind: str, record: Mapping[str, Any]) -> None:

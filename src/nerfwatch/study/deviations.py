@@ -56,8 +56,8 @@ def withdraw(study: Study, run_id: str, reason: str, now: datetime) -> Deviation
 
 def _set_aside(study: Study, run_id: str, reason: str, now: datetime) -> Deviation:
     """The record keeps what the run and the watch last said, or an alarm could vanish with it."""
-    paths = [path for path in study.ledger.run_paths() if path.stem == run_id]
-    said = [word for path in paths for word in _VERDICT.findall(path.read_bytes())]
+    path = study.ledger.run_path(run_id)
+    said = _VERDICT.findall(path.read_bytes()) if path.exists() else []
     own = f"its verdict read {said[-1].decode()}" if said else "no verdict can be read in it"
     what = f"Set aside the damaged run {run_id}: {own}."
     days = reversed(watch_runs(study.ledger.survey()[0]))
