@@ -138,6 +138,21 @@ def test_a_pool_with_no_flaky_question_still_gives_a_panel(cli, server, monkeypa
     assert ("cannot show a fall" in cli("design").out) == (script is wrong)
 
 
+@pytest.mark.parametrize("script", [right, wrong])
+def test_power_credits_no_fall_in_accuracy_to_a_model_that_never_passes(
+    cli, server, monkeypatch, script
+):
+    start(cli, monkeypatch)
+    server.script = script
+    assert [cli(command).code for command in ("lock", "run")] == [0, 0]
+    quick = partial(watch_power, series=1)
+    monkeypatch.setattr("nerfwatch.jobs.watch.prepare.power.watch_power", quick)
+    found = cli("power --json").json
+    changes = [each["change"] for each in found["changes"]]
+    assert found["fitted"] and "swap" in changes
+    assert ("accuracy alone, −8 points" in changes) == (script is right)
+
+
 def test_a_question_that_always_fails_does_not_hold_up_calibration(cli, server, monkeypatch):
     start(cli, monkeypatch)
     server.script = lambda asked: Answer(status=400) if asked.question == 7 else right(asked)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from statistics import fmean
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,7 @@ from nerfwatch.jobs.watch.prepare.design import design_study
 from nerfwatch.jobs.watch.prepare.pilot import dial_of
 from nerfwatch.jobs.watch.prepare.steps import Terms
 from nerfwatch.ledger import standing, watch_runs
-from nerfwatch.stats.simulate import CHANGES, Model, default_model
+from nerfwatch.stats.simulate import CHANGES, default_model
 from nerfwatch.study import Study
 from nerfwatch.verdicts.watch import model_of, watch_power
 from nerfwatch.verdicts.watch.simulated import Catch
@@ -30,21 +31,24 @@ def panel_power(study: Study, arm: str) -> tuple[list[Catch], bool]:
         rates = {item: rates[item] for item in rates if not re.fullmatch(r"probe-\d+", item)}
     if not rates:
         return [], False
-    model, fitted = _panel_model(study, arm, rates)
-    catches = watch_power(model)
-    if lock.mde is None:  # With no key, only a change that moves lengths can show.
-        catches = [each for each in catches if CHANGES[each.change].spread]
-    return catches, fitted
+    samples = _panel_samples(study, arm, list(rates))
+    fitted = samples["item"].n_unique() >= 0.9 * len(rates)
+    if fitted:
+        model, room = model_of(samples, arm, rates), 100 * fmean(samples["score"])
+    else:
+        typical = default_model(len(rates), np.random.default_rng(0))
+        model, room = replace(typical, rate=np.array(list(rates.values()))), 100
+    if lock.mde is None:  # No question has a key.
+        room = 0
+    # A fit gives every question some chance to pass, but accuracy cannot fall by more than it is.
+    possible = [name for name, each in CHANGES.items() if each.spread or -each.points <= room]
+    return [catch for catch in watch_power(model) if catch.change in possible], fitted
 
 
-def _panel_model(study: Study, arm: str, rates: dict[str, float]) -> tuple[Model, bool]:
+def _panel_samples(study: Study, arm: str, items: list[str]) -> pl.DataFrame:
     """Screening samples chose the panel, so they are left out."""
     runs = study.ledger.runs()
     frames = [samples_of(standing(runs, "calibrate")).filter(run=FRESH)]
     frames += [samples_of(standing(runs, "validate")), samples_of(watch_runs(runs, arm), runs)]
     samples = pl.concat(frame.with_columns(run=1, served_model=None) for frame in frames)
-    samples = samples.filter(pl.col("item").is_in(list(rates)), arm=arm).drop_nulls("correct")
-    if samples["item"].n_unique() >= 0.9 * len(rates):
-        return model_of(samples, arm, rates), True
-    typical = default_model(len(rates), np.random.default_rng(0))
-    return replace(typical, rate=np.array(list(rates.values()))), False
+    return samples.filter(pl.col("item").is_in(items), arm=arm).drop_nulls("correct")
