@@ -84,6 +84,12 @@ def test_an_odd_day_is_told_as_an_incident(cli, server, watched, inbox):
     assert f"Incident on {days_ago(0)().date()}" in message
 
 
+def test_a_day_with_no_news_is_judged_only_once(cli, watched, inbox, monkeypatch):
+    again = []
+    monkeypatch.setattr("nerfwatch.automation.unattended.study_status", lambda *_: again.append(1))
+    assert (cli("run").code, inbox.got, again) == (0, [], [])
+
+
 def test_a_change_and_its_recovery_are_each_told_once_for_that_model(
     cli, server, monkeypatch, inbox
 ):

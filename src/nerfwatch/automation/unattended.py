@@ -2,14 +2,14 @@
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from datetime import date
 from pathlib import Path
 
 from nerfwatch.automation.alerts import events
 from nerfwatch.automation.alerts.events import Subject, Wording
-from nerfwatch.automation.alerts.outbox import Outbox
+from nerfwatch.automation.alerts.outbox import Alert, Outbox
 from nerfwatch.automation.alerts.sending import check_installed, deliver, destinations
 from nerfwatch.automation.encrypted import decrypt_panel, pack_replies
 from nerfwatch.automation.environment import load_variables
@@ -23,13 +23,15 @@ from nerfwatch.jobs.watch import (
     anything_due,
     is_done,
     lock_notes,
+    model_of,
     run_day,
     study_status,
 )
-from nerfwatch.ledger import Ledger, standing, timestamp
+from nerfwatch.ledger import Ledger, Run, standing, timestamp
 from nerfwatch.providers import provider_of
 from nerfwatch.sampling import Clock, say, utc_now
 from nerfwatch.study import CONFIG, Study
+from nerfwatch.verdicts.watch import Status
 
 LOG = "private/run.log"
 _LOG_BYTES = 1_000_000
@@ -135,6 +137,7 @@ def _alert(ledger: Ledger, today: date, ended: Exception | DayRun, wording: Word
         return
     try:
         outbox = Outbox(ledger)
+        models = [] if isinstance(ended, Exception) else ended.models
         if isinstance(ended, Exception):
             if not _bought(ledger, today):
                 cause = ended.cause if isinstance(ended, NerfwatchError) else None
@@ -146,7 +149,8 @@ def _alert(ledger: Ledger, today: date, ended: Exception | DayRun, wording: Word
         try:
             # A study that cannot be read has been reported just above.
             with suppress(NerfwatchError):
-                _look_for_news(Study.open(ledger.home), outbox, today, wording)
+                judged = [model.status for model in models if model.status]
+                _look_for_news(Study.open(ledger.home), outbox, today, wording, judged)
         finally:
             check_installed()
             for destination in deliver(outbox):
@@ -156,7 +160,10 @@ def _alert(ledger: Ledger, today: date, ended: Exception | DayRun, wording: Word
         say(str(error) if known else f"Alerts failed with {type(error).__name__}, and stay due.")
 
 
-def _look_for_news(study: Study, outbox: Outbox, today: date, wording: Wording) -> None:
+def _look_for_news(
+    study: Study, outbox: Outbox, today: date, wording: Wording, judged: Sequence[Status]
+) -> None:
+    """`judged` has the statuses that the day's run has just derived."""
     runs = study.ledger.runs()
     for alert in events.missed(_subject(study.ledger), today, runs, list(outbox.alerts)):
         outbox.add(alert)
@@ -164,12 +171,24 @@ def _look_for_news(study: Study, outbox: Outbox, today: date, wording: Wording) 
     seen, state = study.ledger.private / "alerted", str([today, *(run.last for run in runs[-1:])])
     if seen.exists() and seen.read_bytes() == state.encode():
         return
-    for found in study_status(study, today).arms:
-        if found.status:
-            subject = _subject(study.ledger, found.arm)
-            for alert in events.findings(subject, found.status, today, wording):
-                outbox.add(alert)
+
+    def news(statuses: Iterable[Status]) -> Iterator[Alert]:
+        for status in statuses:
+            yield from events.findings(_subject(study.ledger, status.arm), status, today, wording)
+
+    # Those show whether there is news. Its wording needs the control's calls, which came later.
+    own = [status for status in judged if status.arm in study.watch.models]
+    is_whole = len(own) == len(study.watch.models) and _one_run_each(runs, today)
+    if not is_whole or any(alert.name not in outbox.alerts for alert in news(own)):
+        for alert in news(study_status(study, today).statuses):
+            outbox.add(alert)
     write_file(seen, state)
+
+
+def _one_run_each(runs: Sequence[Run], today: date) -> bool:
+    """Where two clones each made the day, a run's own verdict may leave the other out."""
+    models = [model_of(run) for run in standing(runs, "watch") if run.header.day == str(today)]
+    return len(models) == len(set(models))
 
 
 def _begun(ledger: Ledger, today: date) -> bool:
@@ -195,11 +214,13 @@ def _subject(ledger: Ledger, name: str | None = None) -> Subject:
         # The first model's alerts have the plain names, so that none is repeated after an upgrade.
         first = notes[0].arms[0] if notes else everyone[0]
         tag = "" if name in (None, first) else content_hash(name)[:8]
-        name = name or (None if study.watch.models[1:] else everyone[0])
+        if name is None and len(study.watch.models) == 1:
+            name = everyone[0]
+        several = len(everyone) > 1
         # A program's name may be a local path or a command line.
         if name and not provider_of(study.arm(name)).is_program:
-            return Subject(f"nerfwatch, {name if everyone[1:] else study.arm(name).model}", tag)
-        if name in everyone and everyone[1:]:
+            return Subject(f"nerfwatch, {name if several else study.arm(name).model}", tag)
+        if name in everyone and several:
             return Subject(f"nerfwatch, model {everyone.index(name) + 1}", tag)
         return Subject("nerfwatch", tag)
     return Subject("nerfwatch")

@@ -19,7 +19,7 @@ from nerfwatch.jobs.watch.lock import (
 )
 from nerfwatch.jobs.watch.past import whole_history
 from nerfwatch.jobs.watch.plan import SLOTS
-from nerfwatch.jobs.watch.roster import lock_notes
+from nerfwatch.jobs.watch.roster import lock_notes, model_of
 from nerfwatch.jobs.watch.status import (
     StudyStatus,
     files_status,

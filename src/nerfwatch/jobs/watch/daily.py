@@ -48,7 +48,13 @@ class ModelDay:
     why_short: str = ""
     stopped: Cause | None = None
     error: NerfwatchError | None = None
-    finding: Status | None = None  # Its status, if that is a change or an incident.
+    status: Status | None = None  # If its run was judged just now.
+
+    @property
+    def finding(self) -> Status | None:
+        """Its status, if that is a change or an incident."""
+        is_news = self.status and severity(self.status.verdict) > severity("inconclusive")
+        return self.status if is_news else None
 
 
 @dataclass(frozen=True)
@@ -172,14 +178,13 @@ class _Day:
                 status = record_verdict(study, runner.writer, names[0])
             if not left:
                 runner.writer.seal()
-        is_news = status and severity(status.verdict) > severity("inconclusive")
         return replace(
             self._standing(arm, study.ledger.runs()),
             bought=True,
             short=bool(_lacking([*begun, run], calls)),
             why_short=why,
             stopped=stopped,
-            finding=status if is_news else None,
+            status=status,
         )
 
     def _confirmation(self, runner: Runner, job: Job, arm: str, left: int) -> list[Call]:
