@@ -213,6 +213,7 @@ def test_a_program_that_cannot_be_loaded_is_refused(cli, programs):
 def test_a_better_grader_grades_stored_replies_for_free(cli, server):
     server.script = lambda a: Answer(f"{2 * a.question}{'' if a.model == 'good' else ' in all'}")
     assert cli(f"compare {GOOD} {OTHER} {TERMS} --grader exact --rule fixed").code == 1
+    assert cli("regrade --questions questions.csv --grader number --reason ''").refused("reason")
     result = cli("regrade --questions questions.csv --grader number --reason 'Too strict.'")
     assert result.out.startswith("No detectable regression")
     assert "40 changed. Reason: Too strict." in result.out

@@ -17,14 +17,14 @@ app = typer.Typer()
 @app.command()
 def runs() -> None:
     """List the runs made in this folder, with their cost and verdict."""
-    from nerfwatch.ledger import standing
     from nerfwatch.records import StoredVerdict
+    from nerfwatch.study import standing_ids
 
     found = o.open_study().ledger.runs()
     if not found:
         show("Nothing has run in this folder yet.")
         return
-    kept = {run.id for kind in {run.kind for run in found} for run in standing(found, kind)}
+    kept = standing_ids(found)
     continued = {run.header.continues for run in found}
     rows = []
     for run in found:

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.grading import OwnGraders, version_of
-from nerfwatch.ledger import Ledger, Run, RunWriter, grader_version
+from nerfwatch.ledger import Ledger, Run, RunWriter, grader_version, standing
 from nerfwatch.questions import Question, questions_hash
 from nerfwatch.records import Outcome, Record, Sample, Score, Slot
 from nerfwatch.sampling.checking import graders_of, hearings, own_marks
@@ -88,11 +88,11 @@ def regrade_if_outdated(
     ledger: Ledger, runs: Sequence[Run], questions: Sequence[Question], now: datetime
 ) -> None:
     """Bring runs up to this release's grader, so that an upgrade costs no baseline."""
-    everything, version = ledger.runs(), version_of(graders_of(questions))
+    regradings, version = standing(ledger.runs(), "regrade"), version_of(graders_of(questions))
     outdated = [
         run
         for run in runs
-        if grader_version(run, everything) < version and _has_all_replies(ledger, run)
+        if grader_version(run, regradings) < version and _has_all_replies(ledger, run)
     ]
     if outdated:
         regrade(ledger, outdated, questions, now, f"The grader is now version {version}.")

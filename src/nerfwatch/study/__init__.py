@@ -11,5 +11,12 @@ from nerfwatch.study.config import (
     updated,
     validated,
 )
-from nerfwatch.study.deviations import DEVIATIONS, HEADING, record_deviation, withdraw
+from nerfwatch.study.deviations import (
+    DEVIATIONS,
+    HEADING,
+    checked_reason,
+    record_deviation,
+    standing_ids,
+    withdraw,
+)
 from nerfwatch.study.study import Study, read_prompt, require_private

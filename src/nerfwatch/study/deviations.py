@@ -1,11 +1,12 @@
 """Putting a departure from the plan on record, in the ledger and in DEVIATIONS.md."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
 from nerfwatch.errors import NerfwatchError
-from nerfwatch.ledger import Deviation, seal_run, standing, watch_runs, write_note
+from nerfwatch.ledger import Deviation, Run, seal_run, standing, watch_runs, write_note
 from nerfwatch.records import StoredVerdict
 from nerfwatch.study.study import Study
 
@@ -17,16 +18,26 @@ HEADING = "# Deviations\n\nEach departure from the study's plan, oldest first.\n
 def record_deviation(
     study: Study, what: str, reason: str, now: datetime, kind: str = "note", **facts: Any
 ) -> Deviation:
-    reason = " ".join(reason.split())
     if not what.strip("."):
         raise NerfwatchError("The deviation is empty. Say what departed from the plan.")
-    if not reason:
-        raise NerfwatchError("The reason is empty. Say why with --reason TEXT: it goes on record.")
+    reason = checked_reason(reason)
     write_note(study.ledger, kind, now, {"what": what, "reason": reason, **facts})
     deviation = Deviation(f"{now:%Y-%m-%d}", what, reason)
     with (study.ledger.home / DEVIATIONS).open("a", encoding="utf-8") as file:
         file.write(f"{'' if file.tell() else HEADING}- {deviation}\n")
     return deviation
+
+
+def checked_reason(reason: str) -> str:
+    """`reason` on one line."""
+    if not reason.strip():
+        raise NerfwatchError("The reason is empty. Say why with --reason TEXT: it goes on record.")
+    return " ".join(reason.split())
+
+
+def standing_ids(runs: Sequence[Run]) -> set[str]:
+    """Of the runs of any kind that have not been withdrawn, nor taken over by a later one."""
+    return {run.id for kind in {run.kind for run in runs} for run in standing(runs, kind)}
 
 
 def withdraw(study: Study, run_id: str, reason: str, now: datetime) -> Deviation:
@@ -36,7 +47,8 @@ def withdraw(study: Study, run_id: str, reason: str, now: datetime) -> Deviation
     if len(damaged) == 1:
         return _set_aside(study, damaged[0], reason, now)
     runs = study.ledger.runs()
-    sampled = [run for run in runs if run.header.arms and run in standing(runs, run.kind)]
+    kept = standing_ids(runs)
+    sampled = [run for run in runs if run.header.arms and run.id in kept]
     named = sampled[-1:] if run_id == "last" else [r for r in sampled if r.id.startswith(number)]
     if len(named) != 1:
         raise NerfwatchError(

@@ -18,7 +18,7 @@ from nerfwatch.jobs.compare.plan import ComparePlan, rule_of
 from nerfwatch.ledger import Deviation, Run, deviations, portable, standing
 from nerfwatch.records import Record, StoredVerdict
 from nerfwatch.sampling import regrade
-from nerfwatch.study import CompareTable, Study
+from nerfwatch.study import CompareTable, Study, checked_reason
 from nerfwatch.text import count
 from nerfwatch.verdicts.compare import (
     CHECK,
@@ -141,7 +141,7 @@ def regrade_latest(study: Study, reason: str, now: datetime) -> Compared:
         raise NerfwatchError("A judge's preferences cannot be graded again. Compare afresh.")
     if _rests_on_stored(run, samples_of([run])):
         raise NerfwatchError("A stored baseline has no replies to grade again. Compare afresh.")
-    regrade(study.ledger, [run], study.questions(), now, reason)
+    regrade(study.ledger, [run], study.questions(), now, checked_reason(reason))
     keep_questions(study.ledger, run.id, study.questions())
     return compared_of(run, study.ledger.runs())
 
