@@ -387,3 +387,11 @@ def test_where_reads_leave_no_trace_every_stray_file_counts_as_read(cli, monkeyp
     assert is_stopped(programs(cli, "command/sh app.sh"), "notes.txt")
     Path("notes.txt").unlink()
     assert scores(programs(cli, "command/sh app.sh")) == [100, 100]
+
+
+def test_keys_that_git_does_not_ignore_and_a_comment_on_python_stop_nothing(cli):
+    app = f"# Never run this with python -E.\nopen('.env').read()\n{APP}"
+    write({"app.py": app, "shop.py": ADDS, "tools/tidy.py": "pass"})
+    commit()
+    write({".env": "NAME=made-up", "tools/tidy.py": "print()"})
+    assert scores(programs(cli)) == [100, 100]

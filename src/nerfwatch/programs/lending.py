@@ -23,8 +23,8 @@ _NEVER_LENT = re.compile(
 _MARKS_OF_A_TOOL = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "CMakeCache.txt")
 _BUILD_FOLDERS = {"build", "_build", ".build", "dist", "target"}
 _UNTRACKED = (
-    "which git neither tracks nor ignores. If that is part of your change, run git add on it. If "
-    "it is data for both sides, add it to .gitignore."
+    "which git neither tracks nor ignores. If it is data or keys for both sides, add it to "
+    ".gitignore. If it is part of your change, run git add on it."
 )
 _BUILT = (
     "which may have been built from your change. Have the command build it afresh, or, if it is "
@@ -80,7 +80,7 @@ def _lendable(repository: Path, skipped: set[Path]) -> Iterator[tuple[Path, str 
             folders = file.parent.relative_to(repository).parts
             yield file, _BUILT if _BUILD_FOLDERS.intersection(folders) else None
     for file in _listed(repository, ("ls-files", "--others", "--exclude-standard"), skipped):
-        yield file, _UNTRACKED
+        yield file, None if file.name.startswith(".env") else _UNTRACKED
     for entry in git_lists("ls-files", "--stage", folder=repository):
         inner = repository / entry.partition("\t")[2]
         if entry.startswith(SUBMODULE) and (inner / ".git").exists():

@@ -18,6 +18,7 @@ from nerfwatch.programs.servers import servers_named
 
 _UNREAD = 10**18  # An access time in 2001, in nanoseconds.
 _ISOLATED = re.compile(r"""(?:python[\d.]*|sys\.executable)(?:["', ]+-\w+)*?["', ]+-\w*[IE]""")
+_COMMENT = re.compile(r"^[ \t]*(?:#(?!!)|//).*", re.MULTILINE)
 _MANIFESTS = ("pyproject.toml", "Cargo.toml", "package.json", "go.mod")
 
 
@@ -104,7 +105,7 @@ class Witness:
         """Whether Python ran without the module that turns its imports to the commit."""
         ran = any(file.suffix == ".py" for file in self._read)
         redirected = self._was_read(self._checkout.redirection)
-        return bool(_ISOLATED.search(text)) or (ran and not redirected)
+        return bool(_ISOLATED.search(_COMMENT.sub("", text))) or (ran and not redirected)
 
     def _unread_module(self) -> str | None:
         """An edited one, other than a test, whose package did not come from the commit either."""
