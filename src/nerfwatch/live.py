@@ -13,15 +13,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from nerfwatch.errors import NerfwatchError, explained
+from nerfwatch.errors import NerfwatchError
 from nerfwatch.grading import GIVEN_GRADERS
 from nerfwatch.jobs.compare import OPTIONS, Compared, compare_as_given
 from nerfwatch.programs.functions import GivenFunction
-from nerfwatch.providers import scrubber
-from nerfwatch.providers.given import FUNCTION, GIVEN_ARMS
+from nerfwatch.providers import error_line
+from nerfwatch.providers.program import FUNCTION, GIVEN_ARMS
 from nerfwatch.report.compare.terminal import as_text, write_beside_verdict
 from nerfwatch.sampling import say
-from nerfwatch.text import printable
 from nerfwatch.verdicts.compare import Comparison
 
 Model = str | Callable[..., Any]
@@ -71,7 +70,7 @@ def run_comparison(baseline: Model, *candidates: Model, **options: Any) -> LiveC
             compared = _on_its_own_thread(names, given, interrupted)
         except Exception as error:
             cause = error.cause if isinstance(error, NerfwatchError) else None
-            raise NerfwatchError(printable(scrubber()(explained(error))), cause) from None
+            raise NerfwatchError(error_line(error), cause) from None
     write_beside_verdict(compared, details, **files)
     return LiveComparison(
         **vars(compared.worst),

@@ -13,6 +13,17 @@ def listed(names: Sequence[str], most: int) -> str:
     return ", ".join(names[:most]) + more
 
 
+def joined(names: Sequence[str]) -> str:
+    """As a sentence lists them: a, b and c."""
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def numbered(role: str, number: int) -> list[str]:
+    """Labels for so many models in one role. An only one needs no number."""
+    return [role] if number == 1 else [f"{role} {place}" for place in range(1, number + 1)]
+
+
 def aligned(rows: Iterable[Iterable[str]]) -> list[str]:
     """A table as lines."""
     cells = [list(map(printable, row)) for row in rows]

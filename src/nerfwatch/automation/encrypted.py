@@ -94,7 +94,7 @@ def _whole_lines(content: bytes) -> list[bytes]:
 
 
 def _files_of(ledger: Ledger, run_id: str) -> dict[str, Path]:
-    run = ledger.folder / f"{run_id}.jsonl"
+    run = ledger.run_path(run_id)
     return {"replies": ledger.replies_path(run_id), "run": run, "seal": ledger.seal_path(run_id)}
 
 

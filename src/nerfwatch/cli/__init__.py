@@ -26,8 +26,7 @@ from nerfwatch.cli import (
 )
 from nerfwatch.cli.help import Commands
 from nerfwatch.cli.output import INTERRUPTED, USAGE
-from nerfwatch.errors import explained
-from nerfwatch.text import printable
+from nerfwatch.errors import NerfwatchError
 
 app = typer.Typer(
     cls=Commands, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
@@ -75,12 +74,10 @@ def main(arguments: list[str] | None = None) -> int:
     except Exception as error:
         if os.environ.get("NERFWATCH_DEBUG"):
             raise
-        from nerfwatch.providers import scrubber
+        from nerfwatch.providers import error_line
 
         if isinstance(error, typer.TyperException):
-            message = f"{error.format_message()} See --help."
-        else:
-            message = explained(error)
-        print(printable(scrubber()(message)), file=sys.stderr)
+            error = NerfwatchError(f"{error.format_message()} See --help.")
+        print(error_line(error), file=sys.stderr)
         # Never Python's own status 1: to a CI job, that would be a regression.
         return USAGE

@@ -11,8 +11,6 @@ from tempfile import mkdtemp
 from nerfwatch.automation.pull_request import PullRequest, this_pull_request
 from nerfwatch.cli import main
 from nerfwatch.cli.output import USAGE, show
-from nerfwatch.errors import explained
-from nerfwatch.text import printable
 
 _OPTIONS = ("questions", "grader", "max-spend", "max-drop", "stored")
 _FILES = {"json": "result.json", "markdown": "summary.md", "junit": "junit.xml"}
@@ -39,7 +37,9 @@ def compare() -> int:
         against = _against(request, arms, {word.partition("=")[0] for word in arguments})
         edited = request and "--baseline-gate" in against and request.edits_workflow()
     except Exception as error:  # Never Python's own status 1, which is a regression's.
-        print(_said(error), file=sys.stderr)
+        from nerfwatch.providers import error_line
+
+        print(error_line(error), file=sys.stderr)
         return USAGE
     arguments += [
         *against,
@@ -91,15 +91,11 @@ def comment() -> int:
             footer = f"For commit {request.head}."
             keep_comment(request, _input("token"), [*gate, _input("gate")], summary, footer)
     except Exception as error:
-        said = _said(error).replace("%", "%25")
+        from nerfwatch.providers import error_line
+
+        said = error_line(error).replace("%", "%25")
         print(f"::warning::The comment was not written. {said}")
     return 0
-
-
-def _said(error: Exception) -> str:
-    from nerfwatch.providers import scrubber
-
-    return printable(scrubber()(explained(error)))
 
 
 def _input(name: str) -> str:

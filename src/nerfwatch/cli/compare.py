@@ -131,16 +131,11 @@ def compare(names: Names, options: Options, output: Output) -> None:
 @o.grouped
 def estimate(names: Names, options: Options, output: Output) -> None:
     """Say what a comparison would cost. Calls no model."""
-    from nerfwatch.jobs.compare import (
-        at_ref,
-        estimate_comparison,
-        require_candidate,
-        study_and_arms,
-    )
+    from nerfwatch.jobs.compare import at_ref, estimate_comparison, require_candidate
     from nerfwatch.sampling import utc_now
 
     require_candidate(names)
-    with at_ref(names, asdict(options), study_and_arms) as (study, named, _):
+    with at_ref(names, asdict(options)) as (study, named, _):
         _show_estimate(*estimate_comparison(study, named, utc_now()), output.as_json)
 
 
@@ -148,12 +143,12 @@ def estimate(names: Names, options: Options, output: Output) -> None:
 @o.grouped
 def baseline(names: Names, options: Options, output: Output) -> None:
     """Record a baseline in the --stored file, for later comparisons to use."""
-    from nerfwatch.jobs.compare import at_ref, store_baseline, study_and_arms
+    from nerfwatch.jobs.compare import at_ref, store_baseline
     from nerfwatch.text import money
 
     if len(names) > 1 or not options.stored:
         raise NerfwatchError("Name one model and a file: nerfwatch baseline MODEL --stored FILE")
-    with at_ref(names, asdict(options), study_and_arms) as (study, named, _):
+    with at_ref(names, asdict(options)) as (study, named, _):
         run = store_baseline(study, named, options.stored)
     if output.as_json:
         show_json({"stored": str(options.stored), "spend": run.spend})

@@ -76,8 +76,8 @@ def init(
     """Make a study that watches one model or several."""
     from nerfwatch.jobs.watch.disclosures import unseen
     from nerfwatch.jobs.watch.prepare.create import create_study
-    from nerfwatch.jobs.watch.prepare.pool import has_key
     from nerfwatch.providers import Arm
+    from nerfwatch.questions import has_key
     from nerfwatch.sampling import utc_now
     from nerfwatch.study import PROBES, Config, split_prices, updated
 

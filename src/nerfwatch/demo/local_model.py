@@ -1,7 +1,7 @@
 """The demo's models, as the provider `demo`. The engine is slow to import, so that waits."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from nerfwatch.errors import NerfwatchError
@@ -36,11 +36,8 @@ class DemoProvider(Provider):
         return True
 
 
-class DemoModel:
+class DemoModel(Connection):
     """SmolLM2-135M-Instruct on the CPU, as published or with its weights rounded."""
-
-    harness: Mapping[str, object] = {}
-    machine_context: Mapping[str, str] = {}
 
     def __init__(self, arm: Arm) -> None:
         for name in ("effort", "top_p", "base_url"):
@@ -56,9 +53,6 @@ class DemoModel:
         stop = "stop" if done.finished else "max_tokens"
         usage = Usage(done.input_tokens, done.output_tokens)
         return Reply(done.text, stop, arm.model_id, usage, logprobs=done.logprobs)
-
-    async def close(self) -> None:
-        """The engine is shared, and stays loaded."""
 
 
 def _engine(name: str) -> "Engine":

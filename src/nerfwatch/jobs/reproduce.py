@@ -6,7 +6,7 @@ from nerfwatch import __version__
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.jobs import verify as verifying
 from nerfwatch.jobs.compare import result
-from nerfwatch.jobs.watch import check
+from nerfwatch.jobs.watch import check, model_of
 from nerfwatch.jobs.watch import stored as days
 from nerfwatch.jobs.watch.prepare import validation
 from nerfwatch.ledger import Run, seen_by, set_aside_after, standing
@@ -30,7 +30,7 @@ def rederived(runs: Sequence[Run]) -> Iterator[tuple[Run, StoredVerdict, str | N
             (run, stored) for run in standing(runs, kind) if (stored := run.verdict(StoredVerdict))
         ]
         if kind == "watch":  # A model's latest verdict rests on all its runs.
-            latest = {next(iter(run.header.arms)): (run, stored) for run, stored in judged}
+            latest = {model_of(run): (run, stored) for run, stored in judged}
             judged = list(latest.values())
         for run, stored in judged:
             incomplete = kind not in ("compare", "verify") and set_aside_after(run, runs)

@@ -33,7 +33,8 @@ from nerfwatch.jobs.transcripts import (
     runs_shown,
     watch_transcripts,
 )
-from nerfwatch.jobs.verify import Verified, latest_verification, verified_of
+from nerfwatch.jobs.verdicts import latest_judged
+from nerfwatch.jobs.verify import Verified, verified_of
 from nerfwatch.jobs.watch import StudyStatus, samples_status, study_status
 from nerfwatch.ledger import Run, standing, watch_runs
 from nerfwatch.stats.window import WINDOW_DAYS
@@ -87,7 +88,7 @@ def study_subject(study: Study, today: date, wanted: Wanted) -> Subject:
         return _comparison_of_study(study, runs, wanted)
     if wanted.watch or (study.config.watch and watch_runs(runs)):
         return _watch_of_study(study, runs, today, wanted)
-    comparisons, verification = standing(runs, "compare"), latest_verification(runs)
+    comparisons, verification = standing(runs, "compare"), latest_judged(runs, "verify")
     if verification and all(run.id < verification.id for run in comparisons):
         return Subject(verified_of(study.ledger, verification))
     if study.config.watch and not comparisons:

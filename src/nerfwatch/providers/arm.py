@@ -1,7 +1,7 @@
 """An arm: a model with its settings and prompt."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf, JsonValue, field_validator
 
@@ -15,6 +15,7 @@ _FRAMING_HEADERS = ("content-length", "transfer-encoding", "connection")
 
 Dollars = Annotated[float, Field(ge=0, le=1e9, allow_inf_nan=False)]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+EFFORTS: tuple[Effort, ...] = get_args(Effort)
 
 
 class Arm(BaseModel):

@@ -12,7 +12,7 @@ _OWN = {
     "claudecode": (".claudecode.provider", "ClaudeCodeProvider"),
     "command": (".program", "ProgramProvider"),
     "python": (".program", "ProgramProvider"),
-    "function": (".given", "GivenProvider"),
+    "function": (".program", "GivenProvider"),
     "demo": ("nerfwatch.demo.local_model", "DemoProvider"),
 }
 _NOT_FOR_ALL = ("sources", "cli_version", "route", "response_format", "extra_body", "extra_headers")

@@ -1,4 +1,7 @@
-"""The user's own program as an arm: `command/COMMAND LINE` or `python/FILE.py:FUNCTION`."""
+"""The user's own program as an arm.
+
+It is `command/COMMAND LINE`, `python/FILE.py:FUNCTION`, or a function that was passed from Python.
+"""
 
 import asyncio
 import json
@@ -16,6 +19,7 @@ from nerfwatch.errors import NerfwatchError
 from nerfwatch.files import content_hash, text_hash
 from nerfwatch.grading import as_marks
 from nerfwatch.programs import NO_WINDOW
+from nerfwatch.programs.functions import GivenFunction
 from nerfwatch.programs.guard import kill
 from nerfwatch.programs.place import Place
 from nerfwatch.programs.worker import LONGEST_OUTPUT, Ended, Raised, Worker
@@ -30,6 +34,9 @@ _SIGNATURE = (
 _RESULT_LINE = re.compile(rb"^nerfwatch-result (.*)$", re.MULTILINE)
 _USAGE_LINE = re.compile(rb"^nerfwatch-usage (\d+) (\d+)\s*$", re.MULTILINE)
 
+FUNCTION = "function/"
+GIVEN_ARMS: dict[str, GivenFunction] = {}  # By model name, while their comparison runs.
+
 
 class ProgramProvider(Provider):
     own_settings = ("sources",)
@@ -43,10 +50,8 @@ class ProgramProvider(Provider):
         return function
 
 
-class Command:
+class Command(Connection):
     """A new process for each question, which it reads from standard input."""
-
-    machine_context: Mapping[str, str] = {}
 
     def __init__(self, arm: Arm) -> None:
         try:
@@ -59,7 +64,7 @@ class Command:
             raise NerfwatchError(f"{arm.model}: that program was not found. Check its path.")
         # An interpreter elsewhere on the machine is not the program under test.
         own = self._words[1:] if Path(self._words[0]).is_absolute() else self._words
-        self._arm, self.harness = arm, harness_of(arm, own)
+        self._arm, self.harness = arm, _harness_of(arm, own)
 
     async def ask(self, chat: Chat) -> Reply:
         question: object = _question(chat)
@@ -105,23 +110,18 @@ class Command:
         more = _RESULT_LINE.search(err)
         return _reply(result, more[1] if more else b"{}")
 
-    async def close(self) -> None:
-        """Nothing outlives a call."""
 
-
-class Function:
+class Function(Connection):
     """Calls a function in worker processes.
 
     Two versions of one program then cannot share a module, and a call that hangs can be ended.
     """
 
-    machine_context: Mapping[str, str] = {}
-
     def __init__(self, arm: Arm) -> None:
         self._file, _, self._name = arm.model_id.rpartition(":")
         if not (_place(arm).folder / self._file).is_file():
             raise NerfwatchError(f"{arm.model} names no file. Write python/FILE.py:FUNCTION.")
-        self._arm, self.harness = arm, harness_of(arm, [self._file])
+        self._arm, self.harness = arm, _harness_of(arm, [self._file])
         self._idle: list[Worker] = []
         # A thread for each call in flight: asyncio's own few would hold back the run's concurrency.
         self._threads = ThreadPoolExecutor(max_workers=2**16)
@@ -132,11 +132,11 @@ class Function:
     async def ask(self, chat: Chat) -> Reply:
         worker = self._idle.pop() if self._idle else await self._worker()
         try:
-            result = await self._wait(worker, worker.call, *arguments_of(chat))
+            result = await self._wait(worker, worker.call, *_arguments_of(chat))
             _place(self._arm).check()
-            return reply_of(result)
+            return _reply_of(result)
         except Raised as error:
-            raise failure_of(error) from None
+            raise _failure_of(error) from None
         finally:
             if worker.process.returncode is None:
                 self._idle.append(worker)
@@ -170,17 +170,44 @@ class Function:
             raise CallFailed(Failure.PROGRAM_FAILED, str(error), billed=True) from None
 
 
-def arguments_of(chat: Chat) -> list[Any]:
+class GivenProvider(Provider):
+    own_settings = ("sources",)
+    is_program = True
+
+    def is_free(self) -> bool:
+        return True
+
+    async def connect(self, chats: Iterable[Chat]) -> Connection:
+        if self.arm.model not in GIVEN_ARMS:
+            raise NerfwatchError(f"{self.arm.model} names no file. Write python/FILE.py:FUNCTION.")
+        return _Given(self.arm)
+
+
+class _Given(Connection):
+    """A function in the caller's own process."""
+
+    def __init__(self, arm: Arm) -> None:
+        self._function = GIVEN_ARMS[arm.model]
+        self.harness = {**_harness_of(arm, []), "function": self._function.hash}
+
+    async def ask(self, chat: Chat) -> Reply:
+        try:
+            return _reply_of(await asyncio.wrap_future(self._function.start(*_arguments_of(chat))))
+        except Raised as error:
+            raise _failure_of(error) from None
+
+
+def _arguments_of(chat: Chat) -> list[Any]:
     """What a function is called with."""
     tools = tools_in(chat)
     return [_question(chat), tools] if tools else [_question(chat)]
 
 
-def reply_of(result: Any) -> Reply:
+def _reply_of(result: Any) -> Reply:
     return Reply(result, "stop") if isinstance(result, str) else _reply(result)
 
 
-def failure_of(error: Raised) -> CallFailed:
+def _failure_of(error: Raised) -> CallFailed:
     detail = error.where or _SIGNATURE
     return CallFailed(Failure.PROGRAM_FAILED, str(error), billed=True, detail=detail)
 
@@ -209,7 +236,7 @@ def _reply(result: Any, more: bytes = b"{}") -> Reply:
         raise CallFailed(Failure.PROGRAM_FAILED, reason, billed=True, detail=_SIGNATURE) from None
 
 
-def harness_of(arm: Arm, named: list[str]) -> Mapping[str, object]:
+def _harness_of(arm: Arm, named: list[str]) -> Mapping[str, object]:
     """A hash of the declared sources and of any file that the command line names."""
     for name in ("effort", "temperature", "top_p", "base_url"):
         if getattr(arm, name) is not None:

@@ -4,7 +4,6 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import Protocol
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.files import content_hash
@@ -57,19 +56,20 @@ def endpoint_hash(url: str) -> str:
     return content_hash(bare.rstrip("/").lower())[:16]
 
 
-class Connection(Protocol):
-    @property
-    def harness(self) -> Mapping[str, object]:
-        """What shapes the request besides the arm's settings. Published: no path or secret."""
+class Connection(ABC):
+    """An open way to one model."""
 
-    @property
-    def machine_context(self) -> Mapping[str, str]:
-        """What the provider tells the model about this machine. Published too."""
+    # What shapes the request besides the arm's settings. Published: no path or secret.
+    harness: Mapping[str, object] = {}
+    # What the provider tells the model about this machine. Published too.
+    machine_context: Mapping[str, str] = {}
 
+    @abstractmethod
     async def ask(self, chat: Chat) -> Reply:
         """Make one attempt. The runner retries, and cancels a call that takes too long."""
 
-    async def close(self) -> None: ...
+    async def close(self) -> None:  # noqa: B027
+        """Release whatever outlives a call."""
 
 
 class Provider(ABC):

@@ -5,8 +5,9 @@ import re
 from collections.abc import Callable, Iterable
 from urllib.parse import parse_qsl, urlsplit
 
-from nerfwatch.errors import Cause, NerfwatchError
+from nerfwatch.errors import Cause, NerfwatchError, explained
 from nerfwatch.providers.arm import VARIABLE, Arm
+from nerfwatch.text import printable
 
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|KEY_ID|TOKEN_BEDROCK)$", re.IGNORECASE)
 # Shorter values are stand-ins such as "none", and hiding them would garble ordinary text.
@@ -38,6 +39,17 @@ def scrubber(arms: Iterable[Arm] = ()) -> Callable[[str], str]:
         return text
 
     return scrub
+
+
+def error_line(error: Exception) -> str:
+    """What is safe to show of an error."""
+    return printable(scrubber()(explained(error)))
+
+
+def required_key(arm: Arm, variable: str) -> str:
+    if key := os.environ.get(variable, "").strip():
+        return key
+    raise NerfwatchError(f"{arm.model} needs a key. Set {variable}.", Cause.KEY)
 
 
 def listed_headers(variable: str | None) -> list[tuple[str, str]]:

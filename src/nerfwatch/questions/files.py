@@ -13,7 +13,7 @@ from nerfwatch.errors import NerfwatchError
 from nerfwatch.files import content_hash, write_file
 from nerfwatch.grading import CHECKS, PROMPTFOO, is_own, source_hash
 from nerfwatch.questions.cells import structure
-from nerfwatch.questions.question import Message, Question
+from nerfwatch.questions.question import Message, Question, graders_of
 from nerfwatch.questions.reading import read_questions
 from nerfwatch.records import messages_in
 from nerfwatch.tables import as_text
@@ -88,8 +88,8 @@ def _check_csv(path: Path, text: str, questions: Sequence[Question]) -> None:
 def questions_hash(questions: Sequence[Question]) -> str:
     """The SHA-256 of the questions in their order, whatever file they came from."""
     content = [_content(question) for question in questions]
-    graders = {check.grader for question in questions for check in question.all_checks}
-    return content_hash(content + [source_hash(name) for name in sorted(filter(is_own, graders))])
+    own = sorted(filter(is_own, graders_of(questions)))
+    return content_hash(content + list(map(source_hash, own)))
 
 
 def keys_hash(question: Question) -> str:

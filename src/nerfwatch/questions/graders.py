@@ -8,7 +8,7 @@ from nerfwatch import grading
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.grading import CHECKS, Check
 from nerfwatch.questions.cells import structure
-from nerfwatch.questions.question import Question
+from nerfwatch.questions.question import Question, has_key
 from nerfwatch.tables import as_text
 
 
@@ -26,7 +26,7 @@ def with_graders(questions: Iterable[Question], default: str | None) -> list[Que
 
 def _as_checks(question: Question) -> Question:
     """So that the metrics of those with several checks cover this question too."""
-    if not grading.grader_named(question.grader).scored:
+    if not has_key(question):
         return question
     return replace(question, grader=CHECKS, checks=question.all_checks)
 

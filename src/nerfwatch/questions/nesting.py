@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.questions.cells import structure
 from nerfwatch.questions.columns import role_of
+from nerfwatch.records import Record
 from nerfwatch.tables import Table, plain_name
 
-Record = dict[str, Any]
 _WRAPPERS = {"inputs": "prompt", "outputs": "target", "reference_outputs": "target"}
 
 

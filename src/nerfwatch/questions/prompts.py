@@ -7,6 +7,7 @@ from nerfwatch import grading
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.questions.cells import structure
 from nerfwatch.questions.question import Message, Question
+from nerfwatch.records import Chat
 from nerfwatch.records.chat import TOOLS
 from nerfwatch.tables import as_text
 
@@ -39,6 +40,10 @@ def render(
     opening = [Message("system", system)] if system else []
     tools = [Message(TOOLS, as_text(list(question.tools)))] if question.tools else []
     return (*tools, *opening, *question.history, Message("user", asked), *question.follow)
+
+
+def chat_of(question: Question, template: str | None = None, system: str | None = None) -> Chat:
+    return [(turn.role, turn.content) for turn in render(question, template, system)]
 
 
 def variables_in(template: str | None) -> set[str]:

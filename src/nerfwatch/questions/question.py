@@ -1,10 +1,10 @@
 """A question with its answer key, and the messages that ask it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from nerfwatch.grading import Check
+from nerfwatch.grading import Check, grader_named
 
 
 @dataclass(frozen=True)
@@ -50,3 +50,12 @@ class Question:
     @property
     def all_checks(self) -> tuple[Check, ...]:
         return self.checks or (Check(self.grader or "exact", self.target),)
+
+
+def has_key(question: Question) -> bool:
+    """Whether its replies get a score."""
+    return grader_named(question.grader).scored
+
+
+def graders_of(questions: Iterable[Question]) -> set[str]:
+    return {check.grader for question in questions for check in question.all_checks}

@@ -23,12 +23,11 @@ from nerfwatch.questions.nesting import unwrapped
 from nerfwatch.questions.privacy import with_public_names
 from nerfwatch.questions.question import Message, Question
 from nerfwatch.questions.unsent import name_unsent, with_passages
+from nerfwatch.records import Record
 from nerfwatch.tables import Table, as_text, plain_name, read_table
 
 MAX_QUESTIONS = 1_000_000
 OWN_CANARY = "nerfwatch:"
-
-Record = dict[str, Any]
 
 
 def read_questions(

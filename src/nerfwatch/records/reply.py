@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 from nerfwatch.records.chat import ToolCall
 from nerfwatch.records.outcome import Failure
@@ -18,6 +18,11 @@ class Slot(NamedTuple):
     item: str
     round: int
     repeat: int
+
+    @classmethod
+    def of(cls, line: Mapping[str, Any]) -> Self:
+        """The one that a line of the ledger is about."""
+        return cls(*(line[name] for name in cls._fields))
 
 
 @dataclass(frozen=True)

@@ -77,16 +77,25 @@ class Sample(BaseModel, frozen=True):
     def output_tokens(self) -> int | None:
         return self.usage.output_tokens if self.usage else None
 
+    @property
+    def failure(self) -> Failure | None:
+        """One of its failed attempts: one that may depend on the reply, or else the last."""
+        telling = [failure for failure in self.failures if failure.may_depend_on_reply]
+        return (telling or self.failures)[-1] if self.failures else None
+
     def but(self, **changes: object) -> Self:
         return self.model_copy(update=changes)
 
+    def marks(self, policy: Policy) -> dict[str | None, float]:
+        """The scores that count under `policy`, by metric. One with no name stands for all."""
+        if policy[self.outcome] is Counts.SCORE:
+            return {score.metric: score.value for score in self.scores}
+        return {None: 0} if policy[self.outcome] is Counts.ZERO else {}
+
     def passed(self, policy: Policy) -> bool | None:
         """Whether it has full marks on every metric. None if it has no score under `policy`."""
-        if policy[self.outcome] is Counts.ZERO:
-            return False
-        if policy[self.outcome] is Counts.SCORE and self.scores:
-            return all(score.value == 1 for score in self.scores)
-        return None
+        marks = self.marks(policy).values()
+        return all(mark == 1 for mark in marks) if marks else None
 
     def line(self) -> Record:
         """As the ledger holds it. A plain pass or fail is `correct`, with no list of scores."""

@@ -2,8 +2,7 @@
 
 from nerfwatch.records import JUDGE
 from nerfwatch.sampling.budget import Amount, Tariff, latest_meters
-from nerfwatch.sampling.checking import check_metrics
-from nerfwatch.sampling.estimate import Estimate, estimate, round_up
+from nerfwatch.sampling.estimate import CHARACTERS_A_TOKEN, Estimate, estimate, round_up
 from nerfwatch.sampling.job import Call, Clock, Job, is_probe, shuffled, utc_now
 from nerfwatch.sampling.opening import open_run, public_settings
 from nerfwatch.sampling.progress import say

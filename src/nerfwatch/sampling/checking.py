@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.grading import (
-    CHECKS,
     REPORTED,
     Check,
     Judge,
@@ -14,14 +13,13 @@ from nerfwatch.grading import (
     OwnGraders,
     as_marks,
     as_written,
-    combined,
     grader_named,
     is_own,
 )
 from nerfwatch.providers import Arm, provider_of
-from nerfwatch.questions import Question, render
+from nerfwatch.questions import Question, chat_of, graders_of
 from nerfwatch.questions.cells import structure
-from nerfwatch.records import ONLY_METRIC, Chat, Reply
+from nerfwatch.records import Chat, Reply
 
 Marked = list[tuple[Check, Marks]]
 
@@ -38,8 +36,7 @@ def hearings(question: Question, reply: str) -> Iterator[Hearing]:
     for check in question.all_checks:
         if task := grader_named(check.grader).judge:
             judge = task(check.target)
-            asked = [(turn.role, turn.content) for turn in render(question)]
-            yield Hearing(check, judge, [("user", judge.prompt(asked, reply))])
+            yield Hearing(check, judge, [("user", judge.prompt(chat_of(question), reply))])
 
 
 def own_marks(graders: OwnGraders, question: Question, reply: Reply) -> Marked:
@@ -69,10 +66,6 @@ def own_marks(graders: OwnGraders, question: Question, reply: Reply) -> Marked:
     return marked
 
 
-def graders_of(questions: Sequence[Question]) -> set[str]:
-    return {check.grader for question in questions for check in question.all_checks}
-
-
 def check_graders(questions: Sequence[Question], arms: Collection[Arm], own: OwnGraders) -> None:
     """Refuse, before anything is spent, what could never be graded."""
     names = graders_of(questions)
@@ -84,22 +77,3 @@ def check_graders(questions: Sequence[Question], arms: Collection[Arm], own: Own
             )
     for name in sorted(filter(is_own, names)):
         own.load(name)
-
-
-def check_metrics(questions: Sequence[Question], wanted: Collection[str]) -> None:
-    """Refuse a metric that no question will give, unless only the replies can show that."""
-    if not wanted or any(is_own(name) or name == REPORTED for name in graders_of(questions)):
-        return
-    names: set[str | None] = set()
-    for question in questions:
-        if question.grader == CHECKS:
-            marked: Marked = [(check, {None: 1}) for check in question.all_checks]
-            names.update(combined(marked, question.threshold))
-        else:
-            names.add(None)
-    known = sorted(name or ONLY_METRIC for name in names)
-    for name in wanted:
-        if name not in known:
-            from nerfwatch.verdicts.compare import unknown_metric  # Slow to import.
-
-            raise unknown_metric(name, known)

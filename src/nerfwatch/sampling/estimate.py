@@ -18,7 +18,7 @@ from nerfwatch.sampling.checking import hearings
 from nerfwatch.sampling.job import Call, Job, is_probe, needs_judge, owner
 from nerfwatch.text import count, money
 
-_CHARACTERS_A_TOKEN = 4
+CHARACTERS_A_TOKEN = 4
 # Guesses at a reply's output tokens, for an arm that the ledger has not seen: low, likely, high.
 _PLAIN_REPLY, _REASONED_REPLY = (10, 200, 4000), (100, 1000, 16_000)
 _PLAIN_PROBE, _REASONED_PROBE = (2, 10, 100), (20, 200, 2000)
@@ -133,7 +133,7 @@ def estimate(job: Job, calls: Sequence[Call], runs: Sequence[Run], now: datetime
     lengths = {key: _lengths(job, *key, runs) for key in chats}
     for call in calls:
         if needs_judge(call.question):
-            reply = "." * round(lengths[call.arm, False].likely * _CHARACTERS_A_TOKEN)
+            reply = "." * round(lengths[call.arm, False].likely * CHARACTERS_A_TOKEN)
             chats[JUDGE, False] += [each.chat for each in hearings(call.question, reply)]
     if JUDGE in arms:
         lengths[JUDGE, False] = _lengths(job, JUDGE, False, runs)
@@ -148,7 +148,7 @@ def estimate(job: Job, calls: Sequence[Call], runs: Sequence[Run], now: datetime
 def _arm(name: str, tariff: Tariff, calls: Sequence[tuple[Chat, Lengths]]) -> ArmEstimate:
     low = expected = high = ceiling = reserve = Amount()
     for chat, (shortest, likely, longest, _) in calls:
-        size = sum(len(text) for _, text in chat) // _CHARACTERS_A_TOKEN
+        size = sum(len(text) for _, text in chat) // CHARACTERS_A_TOKEN
         worst = tariff.worst_case(chat)
         low += tariff.charge(Usage(size, shortest))
         expected += tariff.charge(Usage(size, likely))

@@ -11,7 +11,7 @@ from nerfwatch.errors import NerfwatchError
 from nerfwatch.files import content_hash
 from nerfwatch.grading import grader_named
 from nerfwatch.providers import Arm, Chat
-from nerfwatch.questions import Question, render
+from nerfwatch.questions import Question, chat_of
 from nerfwatch.records import JUDGE, Limits, Slot
 
 Clock = Callable[[], datetime]
@@ -72,7 +72,7 @@ class Job:
 
     def chat(self, call: Call) -> Chat:
         arm = (self.probing if self._probes(call) else self.arms)[call.arm]
-        return [(turn.role, turn.content) for turn in render(call.question, arm.prompt, arm.system)]
+        return chat_of(call.question, arm.prompt, arm.system)
 
     def _probes(self, call: Call) -> bool:
         return call.arm in self.probing and is_probe(call.question)

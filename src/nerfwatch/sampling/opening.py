@@ -9,12 +9,12 @@ from nerfwatch.files import content_hash
 from nerfwatch.grading import OwnGraders, instruction, is_own, version_of
 from nerfwatch.ledger import Ledger, Run, RunWriter, watch_runs
 from nerfwatch.providers import Arm, Chat, Connection, connect, provider_of, scrubber
-from nerfwatch.questions import questions_hash, render
+from nerfwatch.questions import graders_of, questions_hash, render
 from nerfwatch.records import Plan, Record
 from nerfwatch.sampling.brake import Brake
 from nerfwatch.sampling.budget import Amount, Budget, Tariff, latest_meters
 from nerfwatch.sampling.buyer import Buyer
-from nerfwatch.sampling.checking import check_graders, graders_of
+from nerfwatch.sampling.checking import check_graders
 from nerfwatch.sampling.job import Call, Clock, Job
 from nerfwatch.sampling.resuming import grades_stand, take_over, unfinished
 from nerfwatch.sampling.runner import Runner

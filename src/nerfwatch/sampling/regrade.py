@@ -7,9 +7,9 @@ from datetime import datetime
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.grading import OwnGraders, version_of
 from nerfwatch.ledger import Ledger, Run, RunWriter, grader_version, standing
-from nerfwatch.questions import Question, questions_hash
+from nerfwatch.questions import Question, graders_of, questions_hash
 from nerfwatch.records import Outcome, Record, Sample, Score, Slot
-from nerfwatch.sampling.checking import graders_of, hearings, own_marks
+from nerfwatch.sampling.checking import hearings, own_marks
 from nerfwatch.sampling.job import asked_hash, by_id
 from nerfwatch.sampling.scoring import FirstReleaseMarker, Marker
 

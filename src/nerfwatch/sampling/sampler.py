@@ -11,11 +11,12 @@ from nerfwatch.files import content_hash
 from nerfwatch.grading import REPORTED, OwnGraders, grader_named, is_own
 from nerfwatch.ledger import Run, RunWriter, read_run, timestamp
 from nerfwatch.providers import CallFailed, Chat
+from nerfwatch.questions import graders_of
 from nerfwatch.records import JUDGE, Failure, Kept, Meter, Outcome, Reply, Sample, Slot, ToolCall
 from nerfwatch.sampling.brake import Brake
 from nerfwatch.sampling.budget import Tariff
 from nerfwatch.sampling.buyer import Buyer, Purchase
-from nerfwatch.sampling.checking import Marked, graders_of, hearings, own_marks
+from nerfwatch.sampling.checking import Marked, hearings, own_marks
 from nerfwatch.sampling.job import Call, Clock, Job, asked_hash, by_id
 from nerfwatch.sampling.progress import say
 from nerfwatch.sampling.scoring import Marker, ungraded
@@ -204,8 +205,7 @@ def earlier_failures(run: Run) -> dict[Slot, list[Failure]]:
     failed: dict[Slot, list[Failure]] = defaultdict(list)
     for line in run.lines("failure"):
         if "code" in line and line["arm"] != JUDGE and _outlasts_a_resume(Failure(line["code"])):
-            slot = Slot(*(line[name] for name in Slot._fields))
-            failed[slot].append(Failure(line["code"]))
+            failed[Slot.of(line)].append(Failure(line["code"]))
     return failed
 
 

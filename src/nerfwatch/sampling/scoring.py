@@ -10,7 +10,7 @@ from typing import Self
 from nerfwatch.files import content_hash
 from nerfwatch.grading import CHECKS, Check, Grade, Marks, combined, final_text, grade, grader_named
 from nerfwatch.ledger import Run
-from nerfwatch.questions import Question, keys_hash
+from nerfwatch.questions import Question, has_key, keys_hash
 from nerfwatch.records import Limits, Outcome, Reply, Sample, Score
 from nerfwatch.sampling.checking import Marked
 
@@ -23,7 +23,7 @@ def ungraded(sample: Sample, reply: Reply, question: Question, limits: Limits) -
         return sample.but(outcome=Outcome.REJECTED, reason=reply.rejection)
     if reply.stop_reason == "refusal":
         return sample.but(outcome=Outcome.REFUSED, reason="refusal")
-    if not grader_named(question.grader).scored:
+    if not has_key(question):
         return None
     if reply.stop_reason == "max_tokens":
         return sample.but(outcome=Outcome.CUT_OFF)
@@ -69,7 +69,7 @@ class Marker:
             return _scored(sample, marks)
         (result,) = grades
         answer = self._hidden_answer(f"{_first_id(question)}\n{result.answer}")
-        if not grader_named(question.grader).scored:
+        if not has_key(question):
             from nerfwatch.stats.identity import wording_sketch
 
             wording = wording_sketch(final_text(reply.text), self._key)

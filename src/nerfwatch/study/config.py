@@ -22,6 +22,10 @@ class ArmTable(Arm):
     prompt_file: str | None = None
     system_file: str | None = None
 
+    @property
+    def files(self) -> list[str]:
+        return [file for file in (self.prompt_file, self.system_file) if file]
+
 
 class CompareTable(Settings):
     max_spend: Dollars = 1.0

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -35,6 +35,10 @@ class Study:
                 "make one with: nerfwatch init DIR --watch MODEL"
             )
         return self.config.watch
+
+    def but(self, **settings: object) -> Self:
+        """The same study, with these in place of its own settings."""
+        return replace(self, config=self.config.model_copy(update=settings))
 
     def arm(self, name: str, price: tuple[float, float] | None = None) -> Arm:
         """The study's arm, or else the model, of that name. `price` is for one that has none."""
@@ -76,6 +80,10 @@ class Study:
             path, columns=columns, keyless=keyless, templates=templates, grader=grader
         )
         return with_graders(found, grader)
+
+    def ungraded_questions(self, arms: Iterable[Arm]) -> list[Question]:
+        """With or without answers, whatever grader was named."""
+        return self.but(grader="none").questions(arms, keyless=True)
 
 
 def require_private(path: Path) -> Path:

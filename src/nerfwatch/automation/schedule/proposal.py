@@ -140,7 +140,7 @@ def _on_github(
     workflow, key = Workflow.of(study.ledger), key_path(study.ledger)
     for name in filter(None, (*watched_arms(study, lock), study.config.judge)):
         table = study.config.arms.get(name)
-        for file in filter(None, (table.prompt_file, table.system_file) if table else ()):
+        for file in table.files if table else ():
             if succeeds("git", "check-ignore", "--", file, folder=study.root):
                 raise NerfwatchError(
                     f"Git ignores {file}, so a workflow would not have it. Move it to where it "

@@ -7,6 +7,7 @@ from typing import Any
 
 from nerfwatch.interchange.peers.rows import (
     PRIVATE,
+    WHOLE_TEST,
     WORDS,
     Row,
     as_score,
@@ -14,10 +15,9 @@ from nerfwatch.interchange.peers.rows import (
     item_id,
     scored,
 )
+from nerfwatch.records import Record
 from nerfwatch.tables import as_text, read_document
 
-Record = dict[str, Any]
-WHOLE_TEST = "pass"
 _LISTS = ("metricsData", "metricsMetadata")  # The second is the older name.
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from nerfwatch.interchange.peers.rows import (
     PRIVATE,
+    WHOLE_TEST,
     WORDS,
     Row,
     as_score,
@@ -20,7 +21,6 @@ FIELDS = {"provider", "prompt", "success"}
 PROMPT_MARK = "#"
 FAILED_CALL = 2  # A `failureReason`. The others are 0, none or unknown, and 1, an assertion.
 FINISHES = {"length": Outcome.CUT_OFF, "content_filter": Outcome.REFUSED}
-WHOLE_TEST = "pass"
 # Assertions that only pass or fail, so that a test's only one says no more than the test does.
 PLAIN = re.compile(r"(?:not-)?(?:equals|regex|i?contains.*|is-.*|starts-with)")
 # Only newer versions flag a judge's failure. In older ones these words are the only sign.

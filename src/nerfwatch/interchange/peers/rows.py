@@ -19,6 +19,7 @@ from nerfwatch.tables import boolean_spellings
 # question, the `question`, what was `expected` and the `reply`. Its cell WORDS has the scorer's.
 Row = dict[str, Any]
 PRIVATE, WORDS = "private", "words"
+WHOLE_TEST = "pass"  # The metric of a test as a whole.
 LONGEST_ANSWER = 80
 # Inspect's letters are correct, incorrect, partly correct and no answer.
 GRADES = {word: float(mark) for word, mark in boolean_spellings(true="c", false="i").items()}

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import datetime
 from itertools import accumulate
 from pathlib import Path
@@ -14,9 +14,11 @@ import polars as pl
 from nerfwatch.errors import Cause, NerfwatchError
 from nerfwatch.grading import PAIRWISE_VERSION
 from nerfwatch.interchange import samples_of
+from nerfwatch.interchange.results import read_parts
 from nerfwatch.jobs.asked import keep_questions
 from nerfwatch.jobs.compare.early_stop import EarlyStop
 from nerfwatch.jobs.compare.judging import PAIRWISE_JUDGE, judge, with_rulings
+from nerfwatch.jobs.compare.options import Given, require_candidate, study_under
 from nerfwatch.jobs.compare.plan import (
     ComparePlan,
     Stored,
@@ -27,17 +29,21 @@ from nerfwatch.jobs.compare.plan import (
     rule_of,
     units_of,
 )
+from nerfwatch.jobs.compare.ref import at_ref
 from nerfwatch.jobs.compare.result import (
     Compared,
     CompareVerdict,
     analyses_of,
+    compared_of_parts,
     results_of,
+    scale_of,
     with_notes,
     worst_of,
 )
 from nerfwatch.jobs.compare.spelling import MetricSpelling
 from nerfwatch.jobs.compare.stored import adopt, read_baseline, refuse_pairwise
-from nerfwatch.ledger import Run, portable
+from nerfwatch.jobs.verdicts import as_stored
+from nerfwatch.ledger import Run
 from nerfwatch.providers import Arm
 from nerfwatch.records import Outcome, Sample
 from nerfwatch.sampling import (
@@ -57,6 +63,7 @@ from nerfwatch.text import count
 from nerfwatch.verdicts.compare import (
     CHECK,
     DIAGNOSIS,
+    FORM,
     RECHECK,
     RULE_VERSION,
     Analysis,
@@ -68,6 +75,40 @@ from nerfwatch.verdicts.compare import (
 )
 
 _FIRST_BLOCK = 10
+
+
+def compare_as_given(
+    names: Sequence[str], given: Given, interrupted: Event | None = None
+) -> Compared:
+    """Compare the first of `names` with the others, from result files or by asking them."""
+    require_candidate(names)
+    if given.get("from_") and not (given.get("stored") or given.get("baseline_ref")):
+        return _compare_files(names, given)
+    stored = Path(given["stored"]) if given.get("stored") else None
+    with at_ref(names, given) as (study, arms, notes):
+        compared = run_comparison(study, arms, stored, interrupted=interrupted)
+    return replace(compared, notes=[*notes, *compared.notes])
+
+
+def _compare_files(names: Sequence[str], given: Given) -> Compared:
+    """A limit that cannot be checked is refused, since a pass would seem to vouch for it."""
+    for what in ("cost", "latency"):
+        if given.get(f"max_{what}") is not None:
+            raise NerfwatchError(
+                f"--max-{what} applies while replies are graded, so not to --from files. "
+                f"Use --max-{what}-increase."
+            )
+    files = list(map(Path, given["from_"]))
+    table = study_under(names, given).config.compare
+    compared = compared_of_parts(table, read_parts(files, scale=scale_of(table), form=FORM), names)
+    arms = [arm for each in compared.results for arm in (each.baseline_arm, each.candidate_arm)]
+    unpriced = [arm.name for arm in arms if arm.scored and arm.mean_cost is None]
+    if unpriced and given.get("max_cost_increase") is not None:
+        raise NerfwatchError(
+            f"The files have no costs for {unpriced[0]}, so --max-cost-increase cannot be checked. "
+            "Add a cost column, or leave the option out."
+        )
+    return compared
 
 
 def estimate_comparison(
@@ -166,7 +207,7 @@ class _Live:
             capped=self._capped,
             has_parts=self._has_parts,
             why_short=why_short,
-            results=portable(list(map(asdict, results))),
+            results=as_stored(results),
         )
         runner.writer.append("verdict", verdict.model_dump())
         if why_short is None:

@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 
 from nerfwatch.questions import Question
-from nerfwatch.records import IN_COMPARE, Counts, Sample
+from nerfwatch.records import IN_COMPARE, Sample
 from nerfwatch.sampling import Call
 from nerfwatch.stats.arrays import Floats
 from nerfwatch.verdicts.compare import (
@@ -35,12 +35,8 @@ class _Arm:
         self.scores: dict[str | None, Floats] = defaultdict(lambda: np.full(shape, np.nan))
 
     def keep(self, row: int, column: int, sample: Sample) -> None:
-        telling = [failure for failure in sample.failures if failure.may_depend_on_reply]
-        failures = telling or sample.failures
-        self.state[row, column] = state_of(sample.outcome, failures[-1] if failures else None)
-        scores = {score.metric: score.value for score in sample.scores}
-        if IN_COMPARE[sample.outcome] is not Counts.SCORE:
-            scores = {None: 0} if IN_COMPARE[sample.outcome] is Counts.ZERO else {}
+        self.state[row, column] = state_of(sample.outcome, sample.failure)
+        scores = sample.marks(IN_COMPARE)
         for metric, value in scores.items():
             self.scores[metric][row, column] = value
         cost = sample.cost if sample.uncached_cost is None else sample.uncached_cost

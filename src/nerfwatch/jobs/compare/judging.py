@@ -8,15 +8,14 @@ import numpy as np
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.grading import decoy, final_text, pairwise_prompt, read_preference
 from nerfwatch.ledger import Run
-from nerfwatch.questions import Question, render
+from nerfwatch.questions import Question, chat_of
 from nerfwatch.records import Outcome, Sample, Slot
-from nerfwatch.sampling import Call, Estimate, Job, Runner
+from nerfwatch.sampling import CHARACTERS_A_TOKEN, Call, Estimate, Job, Runner
 from nerfwatch.verdicts.compare import Duel, baseline_round
 
 PAIRWISE_JUDGE = "(pairwise judge)"  # Its name among the arms of a run.
 # The first questions of a run also try the judge: against a decoy, and against a second reply.
 WITH_DECOY, WITH_REPEAT = 10, 50
-_CHARACTERS_A_TOKEN = 4
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class _Match:
         question, chat = self.baseline.question, job.chat(self.baseline)
         # One model's own prompt would favour it, and give it away.
         if any(job.chat(replace(self.baseline, arm=arm)) != chat for arm in _models(job)):
-            chat = [(turn.role, turn.content) for turn in render(question)]
+            chat = chat_of(question)
         return [
             Call(
                 PAIRWISE_JUDGE,
@@ -58,7 +57,7 @@ def _meeting(duel: Duel) -> tuple[str, str, str, int]:
 def with_rulings(job: Job, calls: Sequence[Call], likely: Estimate) -> list[Call]:
     """`calls`, and for an estimate the judge's calls on replies of their `likely` length."""
     text = {
-        arm.arm: "." * (_CHARACTERS_A_TOKEN * arm.output_tokens // max(arm.calls, 1))
+        arm.arm: "." * (CHARACTERS_A_TOKEN * arm.output_tokens // max(arm.calls, 1))
         for arm in likely.arms
     }
     ours = text[_models(job)[0]]

@@ -1,20 +1,17 @@
-"""From a comparison's options, named as on the command line, to a study, arms and a verdict."""
+"""From a comparison's options, named as on the command line, to a study and its arms."""
 
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from threading import Event
 from typing import Any
 
 from nerfwatch.errors import NerfwatchError
-from nerfwatch.jobs.compare.comparison import run_comparison
 from nerfwatch.jobs.compare.plan import rule_of
-from nerfwatch.jobs.compare.ref import at_ref
-from nerfwatch.jobs.compare.result import Compared, compared_of_files
 from nerfwatch.providers import Arm, scrubber
-from nerfwatch.providers.given import FUNCTION
+from nerfwatch.providers.program import FUNCTION
 from nerfwatch.study import Study, read_prompt, split_prices, updated
+from nerfwatch.text import numbered
 from nerfwatch.verdicts.compare import Terms
 
 Given = Mapping[str, Any]  # An option that was not given is missing or None.
@@ -27,39 +24,6 @@ _ONE_SIDE = ("prompt", "system", "effort", "url", "source")
 _SIDES = [f"{side}_{name}" for side in ("baseline", "candidate") for name in _ONE_SIDE]
 _OTHERS = ("price", "stored", "baseline_ref", "baseline_gate", "from_", "metric", "scale")
 OPTIONS = (*_STUDY, *_LIMITS, *_COMPARE, *_ARMS, *_SIDES, *_OTHERS)
-
-
-def compare_as_given(
-    names: Sequence[str], given: Given, interrupted: Event | None = None
-) -> Compared:
-    """Compare the first of `names` with the others, from result files or by asking them."""
-    require_candidate(names)
-    if given.get("from_") and not (given.get("stored") or given.get("baseline_ref")):
-        return _compare_files(names, given)
-    stored = Path(given["stored"]) if given.get("stored") else None
-    with at_ref(names, given, study_and_arms) as (study, arms, notes):
-        compared = run_comparison(study, arms, stored, interrupted=interrupted)
-    return replace(compared, notes=[*notes, *compared.notes])
-
-
-def _compare_files(names: Sequence[str], given: Given) -> Compared:
-    """A limit that cannot be checked is refused, since a pass would seem to vouch for it."""
-    for what in ("cost", "latency"):
-        if given.get(f"max_{what}") is not None:
-            raise NerfwatchError(
-                f"--max-{what} applies while replies are graded, so not to --from files. "
-                f"Use --max-{what}-increase."
-            )
-    files = list(map(Path, given["from_"]))
-    compared = compared_of_files(_study(names, given).config.compare, files, names)
-    arms = [arm for each in compared.results for arm in (each.baseline_arm, each.candidate_arm)]
-    unpriced = [arm.name for arm in arms if arm.scored and arm.mean_cost is None]
-    if unpriced and given.get("max_cost_increase") is not None:
-        raise NerfwatchError(
-            f"The files have no costs for {unpriced[0]}, so --max-cost-increase cannot be checked. "
-            "Add a cost column, or leave the option out."
-        )
-    return compared
 
 
 def require_candidate(names: Sequence[str]) -> None:
@@ -76,7 +40,7 @@ def study_and_arms(names: Sequence[str], given: Given) -> tuple[Study, dict[str,
         )
     if given.get("scale"):
         raise NerfwatchError("--scale is only for --from files. A grader's scores go from 0 to 1.")
-    study = _study(names, given)
+    study = study_under(names, given)
     if not study.config.questions and all(map(os.path.isfile, names)):
         raise NerfwatchError("To compare result files, also give each with --from FILE.")
     baseline, candidate = _side("baseline", given), _side("candidate", given)
@@ -87,12 +51,11 @@ def study_and_arms(names: Sequence[str], given: Given) -> tuple[Study, dict[str,
     ]
     labels = [label.removeprefix(FUNCTION) for label in map(scrubber(arms), names)]
     if len(set(labels)) < len(labels):
-        numbered = [f"candidate {i}" for i in range(1, len(names))]
-        labels = ["baseline", *(numbered if len(numbered) > 1 else ["candidate"])]
+        labels = ["baseline", *numbered("candidate", len(names) - 1)]
     return study, dict(zip(labels, arms, strict=True))
 
 
-def _study(names: Sequence[str], given: Given) -> Study:
+def study_under(names: Sequence[str], given: Given) -> Study:
     price, _ = split_prices(given.get("price"), len(names))
     study = Study.open()
     limits = updated(study.config.limits, **_among(given, _LIMITS))

@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from nerfwatch.errors import NerfwatchError
-from nerfwatch.grading import PAIRWISE, grader_named, needs_key
+from nerfwatch.grading import PAIRWISE, needs_key
 from nerfwatch.jobs.compare.judging import PAIRWISE_JUDGE, WITH_REPEAT
+from nerfwatch.jobs.compare.spelling import check_metrics
 from nerfwatch.providers import Arm
-from nerfwatch.questions import Question
+from nerfwatch.questions import Question, has_key
 from nerfwatch.records import Plan
-from nerfwatch.sampling import Call, Job, check_metrics, shuffled
+from nerfwatch.sampling import Call, Job, shuffled
 from nerfwatch.study import CompareTable, Study
 from nerfwatch.verdicts.compare import Terms
 
@@ -75,23 +76,18 @@ def _keyed_questions(study: Study, arms: Mapping[str, Arm]) -> list[Question]:
     try:
         questions = study.questions(arms.values())
     except NerfwatchError as error:
-        has_keys = any(q.target is not None or q.checks for q in _as_asked(study, arms))
+        asked = study.ungraded_questions(arms.values())
+        has_keys = any(q.target is not None or q.checks for q in asked)
         if has_keys or not needs_key(study.config.grader):
             raise
         # Its own words say which columns there are, in case one of them holds the answers.
         raise NerfwatchError(f"{error} {_WITHOUT_KEYS}") from None
-    if keyless := next((q for q in questions if not grader_named(q.grader).scored), None):
+    if keyless := next((q for q in questions if not has_key(q)), None):
         raise NerfwatchError(
             f'Question "{keyless.id}" has a grader that gives no score. Name another with '
             f"--grader. {_WITHOUT_KEYS}"
         )
     return questions
-
-
-def _as_asked(study: Study, arms: Mapping[str, Arm]) -> list[Question]:
-    """With or without answers, whatever grader was named."""
-    ungraded = replace(study, config=study.config.model_copy(update={"grader": "none"}))
-    return ungraded.questions(arms.values(), keyless=True)
 
 
 def _pairwise_job(study: Study, arms: Mapping[str, Arm]) -> Job:
@@ -100,7 +96,7 @@ def _pairwise_job(study: Study, arms: Mapping[str, Arm]) -> Job:
         raise NerfwatchError("--grader pairwise needs a model to judge: add --judge MODEL.")
     questions = [
         replace(q, target=None, grader="none", checks=(), threshold=None)
-        for q in _as_asked(study, arms)
+        for q in study.ungraded_questions(arms.values())
     ]
     if config.compare.repeats > 1:
         raise NerfwatchError("--grader pairwise repeats questions in rounds. Remove --repeats.")

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, chdir, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.files import content_hash, file_hash
 from nerfwatch.jobs.compare.gate import changes_to_gate, with_own_prompts
+from nerfwatch.jobs.compare.options import Given, study_and_arms
 from nerfwatch.jobs.compare.untrusted import vet_arm, vet_files
 from nerfwatch.ledger import Ledger
 from nerfwatch.programs.checkout import Checkout, checked_out, git, git_lists
@@ -22,23 +23,20 @@ from nerfwatch.programs.servers import servers_named
 from nerfwatch.programs.witness import Witness
 from nerfwatch.providers import Arm, provider_of, scrubber
 from nerfwatch.study import CONFIG, Config, Study
+from nerfwatch.text import numbered
 
-Given = Mapping[str, Any]
-Reader = Callable[[Sequence[str], Given], tuple[Study, dict[str, Arm]]]
 _PYTHON = "NERFWATCH_PYTHON"
 _PATHS = ("model", "sources", "questions", "grader")
 
 
 @contextmanager
-def at_ref(
-    names: Sequence[str], given: Given, read: Reader
-) -> Iterator[tuple[Study, dict[str, Arm], list[str]]]:
-    """What `read` gives, with notes. It is good for as long as the commit's files are kept."""
+def at_ref(names: Sequence[str], given: Given) -> Iterator[tuple[Study, dict[str, Arm], list[str]]]:
+    """The study and arms, with notes. They are good for as long as the commit's files are kept."""
     gated, ref = given.get("baseline_gate"), given.get("baseline_ref")
     if gated and (ref is None or len(names) < 2):
         raise NerfwatchError("--baseline-gate needs a candidate, and --baseline-ref REF.")
     if ref is None:
-        yield *read(names, given), []
+        yield *study_and_arms(names, given), []
         return
     with ExitStack() as stack:
         checkout = stack.enter_context(checked_out(ref))
@@ -50,11 +48,11 @@ def at_ref(
         given = {option: _portable(value, checkout) for option, value in given.items()}
         if given.get("untrusted"):
             vet_files(checkout.commit)
-        study, (_, *candidates) = _side(read, [names[-1], *names[1:]], given, without="baseline")
+        study, (_, *candidates) = _side([names[-1], *names[1:]], given, without="baseline")
         with _within(there, at):
-            then, (baseline, *_) = _side(read, [names[0]] * len(names), given, without="candidate")
+            then, (baseline, *_) = _side([names[0]] * len(names), given, without="candidate")
             if given.get("untrusted"):
-                _, (_, *trusted) = _side(read, names, given, without="baseline")
+                _, (_, *trusted) = _side(names, given, without="baseline")
                 for name, arm, before in zip(names[1:], candidates, trusted, strict=True):
                     vet_arm(name, arm, before)
         baseline, *candidates = (_portable(arm, checkout) for arm in (baseline, *candidates))
@@ -85,16 +83,14 @@ def at_ref(
         arms = [baseline, *(_placed(arm, present) for arm in candidates)]
         first, *others = map(scrubber(arms), names)
         if len(set(others)) < len(others):
-            others = [f"candidate {number}" for number in range(1, len(names))]
+            others = numbered("candidate", len(others))
         yield study, dict(zip([f"{first}@{short}", *others], arms, strict=True)), notes
 
 
-def _side(
-    read: Reader, names: Sequence[str], given: Given, without: str
-) -> tuple[Study, list[Arm]]:
+def _side(names: Sequence[str], given: Given, without: str) -> tuple[Study, list[Arm]]:
     """The other side's arm and files need not exist in this folder."""
     own = {option: value for option, value in given.items() if not option.startswith(without)}
-    study, arms = read(names, own)
+    study, arms = study_and_arms(names, own)
     for name, arm in zip(names, arms.values(), strict=True):
         if not arm.model_id:
             raise NerfwatchError(f'"{name}" is neither an arm in {CONFIG} nor a PROVIDER/MODEL.')

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -11,11 +10,12 @@ import polars as pl
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.interchange import one_row_a_sample, samples_of, tidy
 from nerfwatch.interchange.picking import pick_pair
-from nerfwatch.interchange.results import Part, read_parts
+from nerfwatch.interchange.results import Part
 from nerfwatch.jobs.asked import keep_questions
 from nerfwatch.jobs.compare.judging import PAIRWISE_JUDGE, duels_of
 from nerfwatch.jobs.compare.plan import ComparePlan, rule_of
-from nerfwatch.ledger import Deviation, Run, deviations, portable, standing
+from nerfwatch.jobs.verdicts import come_out, latest_judged, verdict_of
+from nerfwatch.ledger import Deviation, Run, deviations
 from nerfwatch.records import Record, StoredVerdict
 from nerfwatch.sampling import regrade
 from nerfwatch.study import CompareTable, Study, checked_reason
@@ -23,7 +23,6 @@ from nerfwatch.text import count
 from nerfwatch.verdicts.compare import (
     CHECK,
     DIAGNOSIS,
-    FORM,
     RULE_VERSION,
     Analysis,
     Comparison,
@@ -74,10 +73,6 @@ class Compared:
         return asdict(self.worst) | more | disclosed
 
 
-def compared_of_files(table: CompareTable, paths: Sequence[Path], arms: Sequence[str]) -> Compared:
-    return compared_of_parts(table, read_parts(paths, scale=scale_of(table), form=FORM), arms)
-
-
 def compared_of_parts(table: CompareTable, parts: Sequence[Part], arms: Sequence[str]) -> Compared:
     """The first of `arms` against each of the others, in result files that have been read."""
     baseline, *candidates = arms
@@ -99,9 +94,7 @@ def scale_of(table: CompareTable) -> tuple[float, float] | None:
 
 
 def latest_comparison(runs: Sequence[Run]) -> Run:
-    run = next(
-        (run for run in reversed(standing(runs, "compare")) if run.verdict(CompareVerdict)), None
-    )
+    run = latest_judged(runs, "compare")
     if run is None:
         raise NerfwatchError(
             "There is no comparison here yet. Run one, or name a file with --from."
@@ -111,7 +104,7 @@ def latest_comparison(runs: Sequence[Run]) -> Run:
 
 def compared_of(run: Run, runs: Sequence[Run]) -> Compared:
     """The outcome of a run that has a verdict, under the newest grades in `runs`."""
-    samples = samples_of([run], runs, whole=_stored_verdict(run).rule_version > 1)
+    samples = samples_of([run], runs, whole=verdict_of(run, CompareVerdict).rule_version > 1)
     return with_notes(_results(run, samples), run, samples, runs)
 
 
@@ -119,7 +112,7 @@ def with_notes(
     results: list[Comparison], run: Run, samples: pl.DataFrame, runs: Sequence[Run]
 ) -> Compared:
     """The `results` of a run's `samples`, with all that a reader should be told beside them."""
-    stored = _stored_verdict(run)
+    stored = verdict_of(run, CompareVerdict)
     notes = [*_baseline_notes(run, samples), *_same_arm_notes(run)]
     if stored.rule_version == 1 or (
         stored.rule_version != RULE_VERSION and stored.verdict != worst_of(results).verdict
@@ -183,25 +176,17 @@ def results_of(run: Run, samples: pl.DataFrame, analyses: Sequence[Analysis]) ->
 
 def rederive(runs: Sequence[Run], run: Run) -> tuple[str, bool]:
     """Today's verdict on the run's samples, and whether all its stored results come out."""
-    stored = _stored_verdict(run)
+    stored = verdict_of(run, CompareVerdict)
     results = _results(run, samples_of([run], whole=stored.rule_version > 1))
-    # Only what was stored: a later release may report more.
-    pairs = zip(portable(list(map(asdict, results))), stored.results, strict=True)
-    return worst_of(results).verdict, all(then.items() <= now.items() for now, then in pairs)
+    return worst_of(results).verdict, come_out(stored.results, results)
 
 
 def worst_of(results: Sequence[Comparison]) -> Comparison:
     return max(results, key=lambda result: severity(result.verdict))
 
 
-def _stored_verdict(run: Run) -> CompareVerdict:
-    stored = run.verdict(CompareVerdict)
-    assert stored is not None
-    return stored
-
-
 def _results(run: Run, samples: pl.DataFrame) -> list[Comparison]:
-    stored = _stored_verdict(run)
+    stored = verdict_of(run, CompareVerdict)
     terms = run.plan(ComparePlan).terms(stored.has_parts, stored.capped)
     is_first_release = stored.rule_version == 1
     if is_first_release:  # It was bought for the margin of its day, and in one pass.

@@ -1,14 +1,31 @@
-"""Catching a mistyped `--metric` where only a graded reply shows which metrics there are."""
+"""Catching a mistyped `--metric`: before any call, or else from the first graded reply."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 
-from nerfwatch.grading import GIVEN_GRADERS, REPORTED, is_own, sources_of
-from nerfwatch.questions import Question
+from nerfwatch.grading import CHECKS, GIVEN_GRADERS, REPORTED, combined, is_own, sources_of
+from nerfwatch.questions import Question, graders_of
 from nerfwatch.records import ONLY_METRIC, Outcome, Sample
-from nerfwatch.sampling.checking import graders_of
+from nerfwatch.sampling.checking import Marked
 from nerfwatch.verdicts.compare import unknown_metric
+
+
+def check_metrics(questions: Sequence[Question], wanted: Collection[str]) -> None:
+    """Refuse a metric that no question will give, unless only the replies can show that."""
+    if not wanted or any(is_own(name) or name == REPORTED for name in graders_of(questions)):
+        return
+    names: set[str | None] = set()
+    for question in questions:
+        if question.grader == CHECKS:
+            marked: Marked = [(check, {None: 1}) for check in question.all_checks]
+            names.update(combined(marked, question.threshold))
+        else:
+            names.add(None)
+    known = sorted(name or ONLY_METRIC for name in names)
+    for name in wanted:
+        if name not in known:
+            raise unknown_metric(name, known)
 
 
 class MetricSpelling:

@@ -23,7 +23,7 @@ def vet_files(commit: str) -> None:
         _refuse("changes the ledger")
     tracked = {Path(name).resolve() for name in git_lists("ls-files", "--", ":/")}
     for name, arm in Study.open().config.arms.items():
-        for file in filter(None, (arm.prompt_file, arm.system_file)):
+        for file in arm.files:
             if Path(file).resolve() not in tracked:
                 _refuse(f"gives {name} a prompt file that is not in the repository")
 

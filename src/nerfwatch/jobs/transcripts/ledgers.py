@@ -11,10 +11,10 @@ from nerfwatch.interchange import ASIDE
 from nerfwatch.jobs.asked import Asked, Paper, kept_paper
 from nerfwatch.jobs.compare import PAIRWISE_JUDGE, ComparePlan, duels_of
 from nerfwatch.jobs.transcripts.transcript import Answer, Transcript, Transcripts
-from nerfwatch.jobs.watch import panel_path, protected_ids
+from nerfwatch.jobs.watch import questions_here
 from nerfwatch.ledger import Run, regradings, watch_runs
-from nerfwatch.questions import Question, read_questions
-from nerfwatch.records import IN_COMPARE, IN_WATCH, Counts, Kept, Outcome, Reply, Sample, Slot
+from nerfwatch.questions import Question
+from nerfwatch.records import IN_COMPARE, IN_WATCH, Kept, Outcome, Reply, Sample, Slot
 from nerfwatch.study import Study
 from nerfwatch.tables import public_id
 from nerfwatch.text import count
@@ -72,10 +72,10 @@ def _public(slot: Slot) -> Slot:
 
 def _newest(run: Run, runs: Sequence[Run]) -> list[Sample]:
     """Each call's last sample, under its newest grade."""
-    lines = {tuple(line[name] for name in Slot._fields): line for line in run.lines("sample")}
+    lines = {Slot.of(line): line for line in run.lines("sample")}
     for later in regradings(run, runs):
         for again in later.lines("grade"):
-            slot = tuple(again[name] for name in Slot._fields)
+            slot = Slot.of(again)
             if again["of"] == run.id and slot in lines:
                 lines[slot].pop("scores", None)
                 lines[slot] |= again
@@ -89,8 +89,9 @@ def _transcripts(
     for each in taken:
         by_item[public_id(each.sample.item)].append(each)
     # Older records do not say which questions are protected, but their files do.
-    protected = protected_ids(study).union(paper.protected)
-    today = {} if paper.questions else _todays_questions(study)
+    here = questions_here(study)
+    protected = {question.id for question in here if question.protected}.union(paper.protected)
+    today = {} if paper.questions else {question.id: question for question in here}
     replaced = any(
         each.sample.arm == arms[0] and not each.sample.stored and each.sample.round < ASIDE
         for each in taken
@@ -139,15 +140,6 @@ def _add_rulings(found: Transcripts, duels: Sequence[Duel], taken: Sequence[_Tak
                 answers[place] = replace(answer, scores=scores, words=words, is_preference=True)
 
 
-def _todays_questions(study: Study) -> dict[str, Question]:
-    questions = []
-    with suppress(NerfwatchError):
-        questions += study.questions(keyless=True)
-    if (panel := panel_path(study)).exists():
-        questions += read_questions(panel, keyless=True)
-    return {question.id: question for question in questions}
-
-
 def _as_asked(question: Question | None, lines: Sequence[Kept]) -> Asked | None:
     """Today's question, unless the run asked another under its id."""
     if not lines:
@@ -158,10 +150,7 @@ def _as_asked(question: Question | None, lines: Sequence[Kept]) -> Asked | None:
 
 def _answer(taken: _Taken, question: Asked | None, stored_is_replaced: bool) -> Answer:
     sample = taken.sample
-    counts = (IN_WATCH if taken.day else IN_COMPARE)[sample.outcome]
-    scores: dict[str | None, float] = {None: 0} if counts is Counts.ZERO else {}
-    if counts is Counts.SCORE:
-        scores = {score.metric: score.value for score in sample.scores}
+    scores = sample.marks(IN_WATCH if taken.day else IN_COMPARE)
     replies = [line.result for line in taken.kept if not line.by_judge]
     text = replies[-1].shown if replies else None
     is_wrong = sample.outcome is Outcome.OK and scores == {None: 0}

@@ -7,6 +7,7 @@ from typing import Any
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.providers import Arm, scrubber
 from nerfwatch.study import CompareTable, Study, split_prices, updated
+from nerfwatch.text import numbered
 
 _ARMS = ("effort", "max_tokens", "temperature")
 
@@ -24,8 +25,8 @@ def study_and_arms(
     )
     config = updated(study.config, limits=limits, price=price, columns=given["columns"])
     # A study's own questions are for its other jobs. Only the option replaces the probes.
-    questions = given["questions"] and str(given["questions"])
-    study = replace(study, config=config.model_copy(update={"questions": questions}))
+    questions = str(given["questions"]) if given["questions"] else None
+    study = replace(study, config=config).but(questions=questions)
     settings = {setting: given[setting] for setting in _ARMS}
     arms = []
     for place, (name, own_price) in enumerate(zip(names, prices, strict=True)):
@@ -33,12 +34,7 @@ def study_and_arms(
         arms.append(updated(study.arm(name), price=own_price, base_url=url, **settings))
     labels = list(map(scrubber(arms), names))
     if len(set(labels)) < len(labels):
-        labels = ["reference", *_suspects(names[1:])] if has_reference else _suspects(names)
+        labels = ["reference"] if has_reference else []
+        labels += numbered("suspect", len(names) - len(labels))
     cap = updated(CompareTable(), max_spend=given["max_spend"]).max_spend
     return study, dict(zip(labels, arms, strict=True)), cap
-
-
-def _suspects(names: Sequence[str]) -> list[str]:
-    if len(names) == 1:
-        return ["suspect"]
-    return [f"suspect {place}" for place in range(1, len(names) + 1)]

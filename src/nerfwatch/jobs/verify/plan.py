@@ -3,13 +3,12 @@
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import get_args
 
 from pydantic import Field
 
 from nerfwatch.files import content_hash, write_file
 from nerfwatch.ledger import Ledger
-from nerfwatch.providers import Arm, provider_of
+from nerfwatch.providers import EFFORTS, Arm, provider_of
 from nerfwatch.providers.arm import DEFAULT_MAX_TOKENS, Effort
 from nerfwatch.questions import Question
 from nerfwatch.questions.probes import probe_pool
@@ -21,7 +20,6 @@ PROBES = 60
 # Answers to probes are no secret, and under one key any two references can be set side by side.
 PROBES_KEY = "probes"
 _FEWEST_TOKENS, _MOST_TOKENS = 1_024, 4_096  # Room to think, or for a long reply.
-_EFFORTS = get_args(Effort)
 _RESERVE = 0.03  # Dollars a call, so that the default cap has room for many in flight.
 
 
@@ -66,8 +64,7 @@ def probes_for(ledger: Ledger, purpose: object) -> list[Question]:
 
 def own_questions(study: Study, arms: Sequence[Arm]) -> list[Question]:
     """The user's questions, with any answers set aside."""
-    ungraded = replace(study, config=study.config.model_copy(update={"grader": "none"}))
-    return [replace(q, target=None, grader="none") for q in ungraded.questions(arms, keyless=True)]
+    return [replace(q, target=None, grader="none") for q in study.ungraded_questions(arms)]
 
 
 def settings_for(arms: Sequence[Arm], probing: bool) -> Settings:
@@ -79,7 +76,7 @@ def settings_for(arms: Sequence[Arm], probing: bool) -> Settings:
     # The least that all can do. A reseller's is unknown, and it is sent the same.
     efforts = filter(None, (provider_of(arm).least_effort() for arm in arms))
     return Settings(
-        effort=first.effort or max(efforts, key=_EFFORTS.index, default=None),
+        effort=first.effort or max(efforts, key=EFFORTS.index, default=None),
         # Hosts differ in their default.
         temperature=1 if first.temperature is None else first.temperature,
         max_tokens=first.max_tokens if _limits_tokens(first) else min(map(_room, arms)),
@@ -107,7 +104,7 @@ def _nearest(wanted: Effort, accepted: Sequence[Effort] | None) -> Effort | None
     """The least accepted effort that is at least `wanted`. If they are unknown, `wanted` itself."""
     if accepted is None:
         return wanted
-    return next((each for each in _EFFORTS[_EFFORTS.index(wanted) :] if each in accepted), None)
+    return next((each for each in EFFORTS[EFFORTS.index(wanted) :] if each in accepted), None)
 
 
 def _limits_tokens(arm: Arm) -> bool:

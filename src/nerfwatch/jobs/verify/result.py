@@ -7,9 +7,10 @@ from typing import Any
 
 from nerfwatch.interchange.picking import pick_pair
 from nerfwatch.interchange.results import read_parts
+from nerfwatch.jobs.verdicts import come_out, verdict_of
 from nerfwatch.jobs.verify.plan import VerifyPlan
 from nerfwatch.jobs.verify.samples import frame_of, labels_of, latest
-from nerfwatch.ledger import Ledger, Run, portable, standing
+from nerfwatch.ledger import Ledger, Run
 from nerfwatch.records import Record, StoredVerdict
 from nerfwatch.verdicts.severity import severity
 from nerfwatch.verdicts.verify import Trial, Verification, judged, verify
@@ -92,8 +93,7 @@ def results_of(run: Run) -> list[Verification]:
 
 def verified_of(ledger: Ledger, run: Run, labels: Mapping[str, str] | None = None) -> Verified:
     """The outcome of a run that has a verdict. Answers to probes are spelled out, where known."""
-    stored, results = run.verdict(VerifyVerdict), results_of(run)
-    assert stored is not None
+    stored, results = verdict_of(run, VerifyVerdict), results_of(run)
     if not run.plan(VerifyPlan).probes:
         return Verified(results, run, stored.why_short)
     labels = labels_of(ledger, run) | dict(labels or {})
@@ -113,16 +113,8 @@ def _spelled(result: Verification, labels: Mapping[str, str]) -> Verification:
     return replace(result, differences=differences)
 
 
-def latest_verification(runs: Sequence[Run]) -> Run | None:
-    judged_runs = (run for run in reversed(standing(runs, "verify")) if run.verdict(VerifyVerdict))
-    return next(judged_runs, None)
-
-
 def rederive(runs: Sequence[Run], run: Run) -> tuple[str, bool]:
     """Today's verdict on the run's samples, and whether all its stored results come out."""
-    stored, today = run.verdict(VerifyVerdict), Verified(results_of(run))
-    assert stored is not None
-    # Only what was stored: a later release may report more.
-    pairs = zip(portable(list(map(asdict, today.results))), stored.results, strict=True)
-    same = all(then.items() <= now.items() for now, then in pairs)
+    stored, today = verdict_of(run, VerifyVerdict), Verified(results_of(run))
+    same = come_out(stored.results, today.results)
     return today.worst.verdict, same and today.worst.verdict == stored.verdict

@@ -17,13 +17,12 @@ _LONGEST_LABEL = 40
 
 def row_of(sample: Sample) -> Record:
     """In the tidy form."""
-    unfair = [failure for failure in sample.failures if failure.may_depend_on_reply]
     row: Record = sample.model_dump(mode="json", include=set(_SHARED.split()))
     for tokens in ("input_tokens", "output_tokens", "reasoning_tokens"):
-        row[tokens] = sample.usage and getattr(sample.usage, tokens)
+        row[tokens] = getattr(sample.usage, tokens) if sample.usage else None
     return row | {
-        "logprobs": sample.logprobs and json.dumps(sample.logprobs),
-        "failure": unfair[0].value if unfair else None,
+        "logprobs": json.dumps(sample.logprobs) if sample.logprobs else None,
+        "failure": sample.failure.value if sample.failure else None,
     }
 
 

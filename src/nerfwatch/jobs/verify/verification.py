@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 from nerfwatch.errors import NerfwatchError
+from nerfwatch.jobs.verdicts import as_stored
 from nerfwatch.jobs.verify.plan import (
     VerifyPlan,
     asked_with,
@@ -18,7 +18,7 @@ from nerfwatch.jobs.verify.plan import (
 from nerfwatch.jobs.verify.result import Verified, VerifyVerdict, results_of, trials_of, verified_of
 from nerfwatch.jobs.verify.samples import row_of
 from nerfwatch.jobs.verify.stored import Reference, read_reference
-from nerfwatch.ledger import portable, standing
+from nerfwatch.ledger import standing
 from nerfwatch.providers import Arm
 from nerfwatch.questions import Question
 from nerfwatch.records import Sample, Slot
@@ -154,7 +154,7 @@ def _conclude(runner: Runner) -> None:
         verdict=found.worst.verdict,
         rule_version=RULE_VERSION,
         why_short=runner.why if runner.stopped and undecided else None,
-        results=portable(list(map(asdict, found.results))),
+        results=as_stored(found.results),
     )
     runner.writer.append("verdict", verdict.model_dump())
     if verdict.why_short is None:

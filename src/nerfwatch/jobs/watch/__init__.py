@@ -13,7 +13,7 @@ from nerfwatch.jobs.watch.lock import (
     broken_record,
     locked_panel,
     panel_path,
-    protected_ids,
+    questions_here,
     read_lock,
     watched_arms,
 )

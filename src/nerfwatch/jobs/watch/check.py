@@ -9,6 +9,7 @@ import polars as pl
 
 from nerfwatch.errors import NerfwatchError, RunStopped
 from nerfwatch.interchange import samples_of
+from nerfwatch.jobs.verdicts import verdict_of
 from nerfwatch.jobs.watch.lock import Cap, Lock, locked_panel
 from nerfwatch.jobs.watch.plan import job_of
 from nerfwatch.jobs.watch.roster import model_of, roster_of
@@ -192,8 +193,7 @@ def _replies(run: Run, arm: str) -> pl.DataFrame:
 
 
 def rederive(runs: Sequence[Run], run: Run) -> tuple[str, bool]:
-    stored = run.verdict(CheckVerdict)
-    assert stored is not None
+    stored = verdict_of(run, CheckVerdict)
     runs = [earlier for earlier in runs if earlier.id <= stored.through]
     if (baseline := _Baseline.of(runs, model_of(run), stored.open_runs)) is None:
         return "inconclusive", False

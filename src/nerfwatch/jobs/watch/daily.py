@@ -240,8 +240,7 @@ def _lacking(begun: Sequence[Run], calls: Sequence[Call]) -> list[Call]:
 
 def _without_meters(study: Study) -> Study:
     meters = {"weekly_meter": math.inf, "five_hour_meter": math.inf}
-    limits = study.config.limits.model_copy(update=meters)
-    return replace(study, config=study.config.model_copy(update={"limits": limits}))
+    return study.but(limits=study.config.limits.model_copy(update=meters))
 
 
 def _move_to_todays_rule(study: Study, lock: Lock, runs: Sequence[Run], now: datetime) -> None:

@@ -105,13 +105,14 @@ def panel_path(study: Study) -> Path:
     return study.ledger.private / "panel.jsonl"
 
 
-def protected_ids(study: Study) -> set[str]:
-    """Of the panel and of the study's own questions, where this machine has them."""
-    path = panel_path(study)
-    questions = read_questions(path, keyless=True) if path.exists() else []
+def questions_here(study: Study) -> list[Question]:
+    """The study's own questions and then the panel, as far as this machine has them."""
+    questions = []
     with suppress(NerfwatchError):
         questions += study.questions(keyless=True)
-    return {question.id for question in questions if question.protected}
+    if panel_path(study).exists():
+        questions += read_questions(panel_path(study), keyless=True)
+    return questions
 
 
 def watched_arms(study: Study, lock: Lock | None = None) -> dict[str, Arm]:

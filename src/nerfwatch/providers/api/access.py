@@ -9,7 +9,7 @@ import httpx2
 from nerfwatch.errors import Cause, NerfwatchError, RunStopped
 from nerfwatch.providers.api.clouds import Signer
 from nerfwatch.providers.api.provider import ApiProvider
-from nerfwatch.providers.secrets import filled_headers, listed_headers
+from nerfwatch.providers.secrets import filled_headers, listed_headers, required_key
 
 _HEADER_VALUE = re.compile(r"[\t -~]*")
 _OAUTH_BETA = "oauth-2025-04-20"
@@ -61,8 +61,7 @@ class Access:
         if name is None:
             self._signer = self._sign_in()
             return {}
-        if not (key := os.environ.get(name, "").strip()):
-            raise NerfwatchError(f"{self._model} needs a key. Set {name}.", Cause.KEY)
+        key = required_key(self._provider.arm, name)
         return dict.fromkeys(service.key_headers, key) or {"authorization": f"Bearer {key}"}
 
     def _sign_in(self) -> Signer | None:

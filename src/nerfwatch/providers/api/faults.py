@@ -21,6 +21,8 @@ LARGER_CONTEXT = (
     "On a server of your own, raise the context with --ctx-size for llama.cpp, "
     "--max-model-len for vLLM or OLLAMA_CONTEXT_LENGTH for Ollama."
 )
+# What is raised on reading a body that is not as its protocol says.
+UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 _MOVED = (Cause.NO_SUCH_MODEL, "has moved: the server redirects. Give its new address")
 _FATAL = dict.fromkeys(range(300, 400), _MOVED) | {
     401: (Cause.KEY, "did not accept the API key. Check the key"),
@@ -86,7 +88,7 @@ class Fault:
 
     @classmethod
     def of(cls, response: Response) -> Self:
-        with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        with suppress(*UNREADABLE):
             body = json.loads(response.content)
             body = body[0] if isinstance(body, list) else body
             return cls(response, error_in(body) or body)

@@ -4,7 +4,6 @@ import re
 
 from nerfwatch.providers.api import tools
 from nerfwatch.providers.api.wire import (
-    EFFORTS,
     THINKING_TOKENS,
     Json,
     Wire,
@@ -15,7 +14,7 @@ from nerfwatch.providers.api.wire import (
     likeliest,
     stop_reason,
 )
-from nerfwatch.providers.arm import Arm, Effort
+from nerfwatch.providers.arm import EFFORTS, Arm, Effort
 from nerfwatch.providers.provider import Chat
 from nerfwatch.records import Reply, ToolCall
 

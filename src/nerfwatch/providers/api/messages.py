@@ -6,7 +6,6 @@ from urllib.parse import quote
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.providers.api import tools
 from nerfwatch.providers.api.wire import (
-    EFFORTS,
     THINKING_TOKENS,
     Json,
     Wire,
@@ -17,7 +16,7 @@ from nerfwatch.providers.api.wire import (
     number,
     stop_reason,
 )
-from nerfwatch.providers.arm import Arm, Effort
+from nerfwatch.providers.arm import EFFORTS, Arm, Effort
 from nerfwatch.providers.provider import Chat
 from nerfwatch.records import Reply, ToolCall
 

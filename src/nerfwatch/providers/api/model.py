@@ -5,7 +5,7 @@ import json
 import re
 import sys
 import time
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -18,13 +18,13 @@ from nerfwatch.errors import NerfwatchError
 from nerfwatch.files import content_hash
 from nerfwatch.providers.api import clouds
 from nerfwatch.providers.api.access import Access
-from nerfwatch.providers.api.faults import LARGER_CONTEXT, Fault, error_in
+from nerfwatch.providers.api.faults import LARGER_CONTEXT, UNREADABLE, Fault, error_in
 from nerfwatch.providers.api.provider import ANY_QUESTION, ApiProvider, joined
 from nerfwatch.providers.api.tools import with_own_names
 from nerfwatch.providers.api.wire import Json, broken, label, merged
 from nerfwatch.providers.arm import DEFAULT_MAX_TOKENS
 from nerfwatch.providers.prices import list_price
-from nerfwatch.providers.provider import CallFailed, Chat
+from nerfwatch.providers.provider import CallFailed, Chat, Connection
 from nerfwatch.providers.secrets import scrubber
 from nerfwatch.records import Failure, Reply
 
@@ -34,7 +34,6 @@ _LARGEST_EVENT = 2**26  # The last event of a Responses stream repeats the whole
 _WORDS_IN_ANY_CONTEXT = 1000
 _REQUEST_IDS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
-_UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 # What a request can do without, and how a host says that it must.
 _REFUSED = {
     "log probabilities": re.compile(r"log.?prob|handle the requested parameters", re.IGNORECASE),
@@ -59,10 +58,7 @@ class _Exchange:
     started: float = field(default_factory=time.monotonic)
 
 
-class ApiModel:
-    harness: Mapping[str, object] = {}
-    machine_context: Mapping[str, str] = {}
-
+class ApiModel(Connection):
     def __init__(self, provider: ApiProvider) -> None:
         arm = provider.arm
         self._provider, self._arm, self._wire = provider, arm, provider.wire
@@ -99,7 +95,7 @@ class ApiModel:
             raise CallFailed(Failure.NO_CONNECTION, billed=False, detail=detail) from None
         except httpx2.HTTPError as error:  # Its own words may quote what the server sent.
             raise broken(f"The connection failed ({type(error).__name__}).") from None
-        except _UNREADABLE:
+        except UNREADABLE:
             raise broken("The server sent something that is not a reply.") from None
         ids = (response.headers[name] for name in _REQUEST_IDS if response.headers.get(name))
         return replace(reply, context=self._context, request_id=next(ids, None))

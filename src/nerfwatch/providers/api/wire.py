@@ -3,15 +3,14 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sized
-from typing import Any, get_args
+from typing import Any
 
-from nerfwatch.providers.arm import Arm, Effort
+from nerfwatch.providers.arm import EFFORTS, Arm, Effort
 from nerfwatch.providers.provider import CallFailed, Chat
 from nerfwatch.records import Failure, Reply, Usage
 
 Json = dict[str, Any]
 
-EFFORTS: tuple[Effort, ...] = get_args(Effort)
 # For models that take a number of tokens to think in, and no effort.
 THINKING_TOKENS = {
     "minimal": 2048,

@@ -12,6 +12,7 @@ from nerfwatch.errors import Cause, NerfwatchError
 from nerfwatch.providers.arm import Arm
 from nerfwatch.providers.claudecode import isolation
 from nerfwatch.providers.claudecode.binary import Binary, find, output_of
+from nerfwatch.providers.secrets import required_key
 
 KEY = "ANTHROPIC_API_KEY"
 TOKEN = "CLAUDE_CODE_OAUTH_TOKEN"
@@ -33,8 +34,7 @@ class Access:
 def access_for(arm: Arm, binary: Binary) -> Access:
     if arm.route == "api-key":
         name = arm.api_key_env or KEY
-        if not (key := os.environ.get(name, "").strip()):
-            raise NerfwatchError(f"{arm.model} needs a key. Set {name}.", Cause.KEY)
+        key = required_key(arm, name)
         return Access("api-key", isolation.own_folder("key"), {KEY: key}, f"Check {name}")
     if arm.api_key_env:
         raise NerfwatchError(

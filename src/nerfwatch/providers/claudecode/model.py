@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -15,14 +14,14 @@ from nerfwatch.providers.claudecode.call import Command, start
 from nerfwatch.providers.claudecode.isolation import NETWORK, SWITCHES, inherited
 from nerfwatch.providers.claudecode.outcome import overage, reply_of
 from nerfwatch.providers.claudecode.rehearsal import Rehearsal, rehearse
-from nerfwatch.providers.provider import CallFailed, Chat
+from nerfwatch.providers.provider import CallFailed, Chat, Connection
 from nerfwatch.records import Failure, Reply
 from nerfwatch.records.chat import TOOL_USE, TOOLS
 
 EFFORTS: tuple[Effort, ...] = ("low", "medium", "high", "xhigh", "max")
 
 
-class ClaudeCode:
+class ClaudeCode(Connection):
     """Asks each question in a `claude -p` of its own, cut off from the user's files."""
 
     def __init__(self, arm: Arm) -> None:
@@ -30,10 +29,8 @@ class ClaudeCode:
         self._command, self._rehearsal = _prepare(arm)
         self._context = content_hash(self._rehearsal.facts)[:12]
         self._stop: str | None = None
-
-    @property
-    def harness(self) -> Mapping[str, object]:
-        return {
+        self.machine_context = self._rehearsal.facts  # Those behind each reply's `context`.
+        self.harness = {
             "cli_version": self._command.binary.version,
             "route": self._command.access.route,
             "flags": self._command.flags,
@@ -41,11 +38,6 @@ class ClaudeCode:
             "effort": self._rehearsal.effort,
             "thinking": self._rehearsal.thinking,
         }
-
-    @property
-    def machine_context(self) -> dict[str, str]:
-        """The facts behind each reply's `context`."""
-        return dict(self._rehearsal.facts)
 
     def check_chat(self, chat: Chat) -> None:
         """Refuse a chat that the CLI cannot send as it is."""
@@ -77,9 +69,6 @@ class ClaudeCode:
         # This reply is paid for, so it is kept, and the next call is the one to be refused.
         self._stop = self._stop or overage(transcript)
         return reply_of(transcript, self._command, self._context)
-
-    async def close(self) -> None:
-        """Nothing outlives a call."""
 
 
 def pin(arm: Arm) -> Arm:

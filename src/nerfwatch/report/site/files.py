@@ -15,7 +15,7 @@ from nerfwatch.report.site.events import Event, feed_id, feed_time
 from nerfwatch.report.site.model import Model, day_words, model_of
 from nerfwatch.report.watch import history, page, summary, text
 from nerfwatch.report.wording import SIMULATED, Tone, run_words
-from nerfwatch.text import count
+from nerfwatch.text import count, joined
 from nerfwatch.verdicts.watch import day_number
 
 INDEX, STATUS, DAILY = "index.html", "status.json", "daily.csv"
@@ -82,8 +82,7 @@ class Site:
         for clause, number in states.items():
             who = str(number) if clauses else f"{number} of {total} models"
             clauses.append(f"{who} {'has' if number == 1 else 'have'} {clause}")
-        *rest, last = clauses
-        return f"{', '.join(rest)} and {last}." if rest else f"{last}."
+        return f"{joined(clauses)}."
 
     @cached_property
     def events(self) -> list[tuple[Model, Event]]:

@@ -7,7 +7,7 @@ from nerfwatch.report.wording import from_ratio, run_words, verdict_words, with_
 from nerfwatch.stats.detector.signals import signal_words
 from nerfwatch.stats.interval import Interval
 from nerfwatch.stats.window import MOST_FAILED, WINDOW_DAYS
-from nerfwatch.text import count, listed
+from nerfwatch.text import count, joined, listed
 from nerfwatch.verdicts.watch import (
     Check,
     Control,
@@ -301,8 +301,7 @@ def _measures(signals: Sequence[str]) -> str:
     for name, kind in zip(signals, kinds, strict=True):
         if _MEAN_OF.get(kind) not in kinds:
             words.append(_PLAIN_SIGNALS.get(kind) or signal_words(name))
-    *others, last = dict.fromkeys(words)
-    return f"{', '.join(others)} and {last}" if others else last
+    return joined(list(dict.fromkeys(words)))
 
 
 def _questions_moved(status: Status) -> str:

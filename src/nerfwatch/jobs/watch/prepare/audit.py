@@ -10,11 +10,11 @@ import polars as pl
 from nerfwatch.interchange import samples_of
 from nerfwatch.jobs.watch.findings import AGAIN, Audit
 from nerfwatch.jobs.watch.prepare.locking import panel_to_be
-from nerfwatch.jobs.watch.prepare.pool import has_key, is_generated
+from nerfwatch.jobs.watch.prepare.pool import is_generated
 from nerfwatch.jobs.watch.prepare.steps import Terms, answered, unfinished
 from nerfwatch.ledger import Run, standing, timestamp, watch_runs, write_note
 from nerfwatch.providers import Arm
-from nerfwatch.questions import Question, questions_hash
+from nerfwatch.questions import Question, has_key, questions_hash
 from nerfwatch.records import IN_WATCH, Outcome, Plan
 from nerfwatch.sampling import Call, Job, open_run
 from nerfwatch.stats.window import WINDOW_DAYS

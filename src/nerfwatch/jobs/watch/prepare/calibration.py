@@ -9,7 +9,7 @@ from statistics import fmean
 import numpy as np
 
 from nerfwatch.jobs.watch.prepare.pilot import set_dial
-from nerfwatch.jobs.watch.prepare.pool import has_key, pool_of
+from nerfwatch.jobs.watch.prepare.pool import pool_of
 from nerfwatch.jobs.watch.prepare.steps import (
     UNHURRIED,
     Terms,
@@ -19,7 +19,7 @@ from nerfwatch.jobs.watch.prepare.steps import (
     subject_of,
 )
 from nerfwatch.ledger import Run, standing
-from nerfwatch.questions import Question, questions_hash
+from nerfwatch.questions import Question, has_key, questions_hash
 from nerfwatch.records import IN_WATCH, Plan, Sample, Slot
 from nerfwatch.sampling import Call, Job, Runner, estimate, open_run, say, shuffled
 from nerfwatch.stats import screening

@@ -7,11 +7,11 @@ import numpy as np
 
 from nerfwatch.jobs.watch.prepare.calibration import Calibration, calibration_of
 from nerfwatch.jobs.watch.prepare.pilot import Dial
-from nerfwatch.jobs.watch.prepare.pool import has_key, pool_of, probes_of
+from nerfwatch.jobs.watch.prepare.pool import pool_of, probes_of
 from nerfwatch.jobs.watch.prepare.steps import Subject, subject_of
 from nerfwatch.jobs.watch.roster import model_of
 from nerfwatch.ledger import Run
-from nerfwatch.questions import Question
+from nerfwatch.questions import Question, has_key
 from nerfwatch.questions.generated import DIFFICULTIES
 from nerfwatch.sampling import shuffled
 from nerfwatch.stats import design

@@ -72,10 +72,8 @@ def create_study(
     for name in arms:
         Tariff.of(study.arm(name), now)  # Refuses a model with no price.
     if questions:
-        at_source = study.config.model_copy(
-            update={"questions": str(questions), "columns": config.columns}
-        )
-        own = replace(study, root=Path(), config=at_source).questions(keyless=True)
+        at_source = study.but(questions=str(questions), columns=config.columns)
+        own = replace(at_source, root=Path()).questions(keyless=True)
     grader, sources = _grader_in(root, spelled(config.grader))
     if is_own(grader):
         settings["grader"] = grader

@@ -15,11 +15,10 @@ from nerfwatch.jobs.watch.plan import calls_on, probing
 from nerfwatch.jobs.watch.prepare.candidates import Candidates, candidates_of
 from nerfwatch.jobs.watch.prepare.costs import Costs, caps_of
 from nerfwatch.jobs.watch.prepare.pilot import set_dial
-from nerfwatch.jobs.watch.prepare.pool import has_key
 from nerfwatch.jobs.watch.prepare.steps import Terms, pilot_subject
 from nerfwatch.ledger import timestamp
 from nerfwatch.providers import Arm, Effort, provider_of
-from nerfwatch.questions import Question, questions_hash
+from nerfwatch.questions import Question, has_key, questions_hash
 from nerfwatch.sampling import Amount, Estimate, Job, estimate, is_probe, round_up, shuffled
 from nerfwatch.stats import design as planning
 from nerfwatch.stats.arrays import Floats

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from nerfwatch.errors import NerfwatchError
-from nerfwatch.grading import grader_named
 from nerfwatch.questions import Question, read_questions, write_questions
 from nerfwatch.questions.generated import generate_pool
 from nerfwatch.questions.generated.families import FAMILIES
@@ -60,10 +59,6 @@ def probes_of(study: Study) -> list[Question]:
     if PROBES not in study.watch.pools:
         return []
     return probe_pool(seed_of(study), min(_PROBES, study.watch.panel_size))
-
-
-def has_key(question: Question) -> bool:
-    return grader_named(question.grader).scored
 
 
 def _generated(study: Study, dial: Mapping[str, int]) -> list[Question]:

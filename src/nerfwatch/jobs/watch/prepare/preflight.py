@@ -97,10 +97,8 @@ def _tree_problems(study: Study) -> Iterator[str]:
     # The record of an earlier test call must not keep the study from ever being ready.
     if any("-probe-" not in line for line in (changes or "").splitlines()):
         yield "There are uncommitted changes. Run: git add . && git commit"
-    prompts = [
-        file for arm in study.config.arms.values() for file in (arm.prompt_file, arm.system_file)
-    ]
-    for file in filter(None, [CONFIG, LOCK, REGISTRATION, *prompts]):
+    prompts = [file for arm in study.config.arms.values() for file in arm.files]
+    for file in (CONFIG, LOCK, REGISTRATION, *prompts):
         if not git(study.root, "ls-files", "--", file):
             yield f"Git does not carry {file}, so a fresh clone could not run. Commit it."
 

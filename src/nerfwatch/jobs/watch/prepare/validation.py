@@ -2,20 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import get_args
 
 import numpy as np
 import polars as pl
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.interchange import samples_of, tidy
+from nerfwatch.jobs.verdicts import verdict_of
 from nerfwatch.jobs.watch.findings import AGAIN, Trial, Validation, ValidationPlan
 from nerfwatch.jobs.watch.lock import terms_of, watched_arms
 from nerfwatch.jobs.watch.plan import probing
 from nerfwatch.jobs.watch.prepare.locking import panel_to_be
 from nerfwatch.jobs.watch.prepare.steps import UNHURRIED, Terms, answered, unfinished
 from nerfwatch.ledger import Run
-from nerfwatch.providers import Arm, Effort, provider_of
+from nerfwatch.providers import EFFORTS, Arm, provider_of
 from nerfwatch.records import IN_WATCH, Counts, Outcome, counted_as
 from nerfwatch.sampling import Call, Job, Runner, is_probe, open_run, shuffled
 from nerfwatch.stats.contrast import Z, as_ratio
@@ -24,7 +24,6 @@ from nerfwatch.study import Study, updated
 from nerfwatch.verdicts.compare import RULE_VERSION, compare
 from nerfwatch.verdicts.watch import MOST_UNSCORED
 
-_EFFORTS = get_args(Effort)
 _ALPHA = 0.01
 _UNSCORED = pl.col("outcome").is_in(counted_as(IN_WATCH, Counts.REJECTION, Counts.NOTHING))
 
@@ -95,7 +94,7 @@ def _known_changes(
     arm = watched[model]
     if not efforts and not siblings:
         effort = arm.effort or provider_of(arm).default_effort
-        efforts = ["low"] if _EFFORTS.index(effort) > _EFFORTS.index("low") else []
+        efforts = ["low"] if EFFORTS.index(effort) > EFFORTS.index("low") else []
         siblings = list(filter(None, [study.watch.control]))
     changes = {f"effort {effort}": updated(arm, effort=effort) for effort in efforts}
     for name in siblings:
@@ -114,8 +113,7 @@ def _known_changes(
 
 
 def rederive(runs: Sequence[Run], run: Run) -> tuple[str, bool]:
-    today, stored = _result(run), run.verdict(Validation)
-    assert stored is not None
+    today, stored = _result(run), verdict_of(run, Validation)
     return today.verdict, (today.verdict, today.checks) == (stored.verdict, stored.checks)
 
 
