@@ -10,7 +10,6 @@ from nerfwatch.demo.watch import simulated_watch
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.interchange import export, one_row_a_sample, pick_arms, read_many, tidy, traces
 from nerfwatch.interchange.results import read_sources
-from nerfwatch.report.wording import is_simulated
 
 
 def inspect_log(path, scores, model="mock/a"):
@@ -198,5 +197,5 @@ def test_exports_keep_scores_metrics_and_provenance(tmp_path, name):
 
 
 def test_simulated_is_recorded_and_not_guessed_from_a_name(tmp_path):
-    assert is_simulated(read_many(export(simulated_watch(), tmp_path / "r.csv")))
-    assert not is_simulated(tidy({"item": [1], "arm": ["simulated-user"], "correct": [1]}))
+    assert read_many(export(simulated_watch(), tmp_path / "r.csv"))["simulated"].any()
+    assert not tidy({"item": [1], "arm": ["simulated-user"], "correct": [1]})["simulated"].any()

@@ -13,7 +13,6 @@ for module in (
     "filelock",
     "genai_prices.data",
     "httpcore2",
-    "nerfwatch.cli.verdicts",
     "nerfwatch.grading.number",
     "nerfwatch.jobs.compare.comparison",
     "nerfwatch.providers.api.model",

@@ -85,7 +85,7 @@ def validate(
         model = study.watch.model_named(arm)
         lines, blind_spots = disclosures.validation_of(study.ledger.runs(), None, model, details)
         lines += [f"Every report will say: {line}" for line in blind_spots]
-        if study.watch.models[1:]:
+        if len(study.watch.models) > 1:
             lines.insert(0, f"This is about {model} alone. For another model, add --arm MODEL.")
         if len(found.checks) == 1:
             lines.append("To try a known change, add --effort LEVEL or --sibling MODEL.")

@@ -8,11 +8,11 @@ import typer
 
 from nerfwatch.cli import options as o
 from nerfwatch.cli.options import option
-from nerfwatch.cli.output import show, show_json, show_prose, show_table
-from nerfwatch.cli.verdicts import show_compared
+from nerfwatch.cli.output import exit_status, show, show_json, show_parts, show_prose, show_table
 from nerfwatch.errors import NerfwatchError
 
 if TYPE_CHECKING:
+    from nerfwatch.jobs.compare import Compared
     from nerfwatch.sampling import Estimate
 
 app = typer.Typer()
@@ -124,7 +124,7 @@ def compare(names: Names, options: Options, output: Output) -> None:
     from nerfwatch.jobs.compare import compare_as_given
 
     compared = compare_as_given(names, asdict(options))
-    raise typer.Exit(show_compared(compared, **asdict(output)))
+    raise typer.Exit(show_compared(compared, output))
 
 
 @app.command()
@@ -157,6 +157,19 @@ def baseline(names: Names, options: Options, output: Output) -> None:
             f"The baseline is stored in {options.stored}, and cost {money(run.spend)}.",
             f"Commit that file, and compare with: --stored {options.stored}",
         )
+
+
+def show_compared(compared: "Compared", output: Output) -> int:
+    from nerfwatch.report.compare.terminal import in_words, write_beside_verdict
+    from nerfwatch.report.wording import tone_of
+
+    if output.as_json:
+        show_json(compared.as_json())
+    else:
+        for part, tone in in_words(compared, output.details):
+            show_parts(part, tone=tone)
+    write_beside_verdict(compared, output.details, markdown=output.markdown, junit=output.junit)
+    return exit_status(tone_of(compared.worst.verdict))
 
 
 def _show_estimate(likely: "Estimate", further: "Estimate", rounds: int, as_json: bool) -> None:

@@ -5,12 +5,13 @@ from typing import Annotated
 
 import typer
 
+from nerfwatch.cli.compare import Output, show_compared
 from nerfwatch.cli.options import option
 from nerfwatch.cli.output import show
 from nerfwatch.cli.report import REPORT, write_report
 from nerfwatch.cli.status import show_status
-from nerfwatch.cli.verdicts import show_compared
-from nerfwatch.cli.verify import Output, show_verified
+from nerfwatch.cli.verify import Output as VerifyOutput
+from nerfwatch.cli.verify import show_verified
 from nerfwatch.errors import NerfwatchError
 
 app = typer.Typer()
@@ -44,7 +45,7 @@ def _compare(folder: Path) -> None:
     from nerfwatch.report.compare.page import compare_page
 
     compared = run_compare_demo(folder)
-    show_compared(compared)
+    show_compared(compared, Output())
     write_report(folder / REPORT, compare_page(compared))
     show(f"To read the replies: cd {folder}, then nerfwatch report --private")
 
@@ -54,7 +55,7 @@ def _verify(folder: Path) -> None:
     from nerfwatch.report.verify.page import verify_page
 
     verified = run_verify_demo(folder)
-    show_verified(verified, Output())
+    show_verified(verified, VerifyOutput())
     write_report(folder / REPORT, verify_page(verified))
     show(f"To check the verdict again offline: cd {folder}, then nerfwatch reproduce")
 

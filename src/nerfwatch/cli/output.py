@@ -5,8 +5,12 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from nerfwatch.text import aligned, printable
+
+if TYPE_CHECKING:
+    from nerfwatch.report.page import Table
 
 FINE, FOUND, USAGE, UNDECIDED, INTERRUPTED = 0, 1, 2, 3, 130
 _IN_ASCII = str.maketrans({"−": "-", "–": "-", "…": "...", "×": "x", "·": "|", "±": "+/-"})
@@ -66,3 +70,11 @@ def show_json(value: object) -> None:
 def show_table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
     for line in aligned([_plain(str(cell)) for cell in row] for row in (header, *rows)):
         _print(line)
+
+
+def show_parts(*parts: "str | Table", tone: str | None = None) -> None:
+    for part in parts:
+        if isinstance(part, str):
+            show_prose(part, tone=tone)
+        else:
+            show_table(part.header, part.rows)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from nerfwatch.cli import options as o
+from nerfwatch.cli.compare import Output, show_compared
 from nerfwatch.cli.output import UNDECIDED, show, show_table
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.text import count, money
@@ -52,7 +53,8 @@ def reproduce() -> None:
         show(f"Run {run.id}: {stored.verdict}, {how}")
     show(f"The ledger is intact: {count(len(found), 'run')}.")
     show(*(f"On record, {deviation}" for deviation in deviations(found)))
-    if problem := broken_record(study, lock := read_lock(study), found):
+    lock = read_lock(study)
+    if problem := broken_record(study, lock, found):
         raise NerfwatchError(problem)
     if lock:
         show(registration_order(study.root, found))
@@ -96,12 +98,14 @@ def regrade(
     as_json: o.AsJson = False,
 ) -> None:
     """Grade the latest comparison's replies again, with a better grader or keys. Free."""
-    from nerfwatch.cli.verdicts import show_compared
     from nerfwatch.jobs.compare import regrade_latest
     from nerfwatch.sampling import utc_now
 
-    study = o.open_study(questions=questions and str(questions), grader=grader, columns=columns)
-    show_compared(regrade_latest(study, reason, utc_now()), as_json, details=details)
+    file = str(questions) if questions else None
+    study = o.open_study(questions=file, grader=grader, columns=columns)
+    show_compared(
+        regrade_latest(study, reason, utc_now()), Output(details=details, as_json=as_json)
+    )
 
 
 @app.command()

@@ -1,13 +1,12 @@
 """`status` and `check`."""
 
-from dataclasses import astuple
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from nerfwatch.cli import options as o
 from nerfwatch.cli.options import option
-from nerfwatch.cli.output import can_draw, exit_status, show_json, show_prose, show_table
+from nerfwatch.cli.output import can_draw, exit_status, show_json, show_parts, show_prose
 from nerfwatch.errors import NerfwatchError
 
 if TYPE_CHECKING:
@@ -48,12 +47,9 @@ def show_status(found: "StudyStatus", details: bool = False) -> None:
     from nerfwatch.report.watch import summary
     from nerfwatch.report.watch.terminal import in_brief, in_full
 
-    screen = (in_full if details else in_brief)(found, can_draw(summary.BLOCKS))
+    below = in_full if details else in_brief
     show_prose(summary.headline(found), tone=summary.tone(found))
-    show_prose(*screen.above)
-    if screen.table:
-        show_table(*astuple(screen.table))
-    show_prose(*screen.below)
+    show_parts(*below(found, can_draw(summary.BLOCKS)))
 
 
 @app.command()

@@ -8,7 +8,7 @@ import typer
 
 from nerfwatch.cli import options as o
 from nerfwatch.cli.options import option
-from nerfwatch.cli.output import exit_status, show, show_json, show_prose, show_table
+from nerfwatch.cli.output import exit_status, show, show_json, show_parts, show_prose
 from nerfwatch.errors import NerfwatchError
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def verify(
     missing = [path for path in stored if not path.exists()]
     if sources and (stored or asking.questions):
         raise NerfwatchError("--from calls no model. Leave out --stored and --questions.")
-    if missing and (names[1:] or stored[1:]):
+    if missing and (len(names) > 1 or len(stored) > 1):
         raise NerfwatchError(
             f"{missing[0]} does not exist. Record it first, with one model: "
             f"nerfwatch verify MODEL --stored {missing[0]}"
@@ -70,7 +70,7 @@ def verify(
     if missing:
         _record(names, asking, missing[0], output.as_json)
         return
-    if not stored and not names[1:]:
+    if not stored and len(names) < 2:
         raise NerfwatchError("Name a reference and at least one suspect, or give --stored FILE.")
     if sources:
         verified = verified_of_files(sources, names)
@@ -107,11 +107,7 @@ def show_verified(verified: "Verified", output: Output) -> int:
         show_json(verified.as_json())
     else:
         show_prose(f"{headline(verified)} {bill(verified)}.", tone=tone)
-        for part in below_headline(verified, output.details):
-            if isinstance(part, str):
-                show_prose(part)
-            else:
-                show_table(part.header, part.rows)
+        show_parts(*below_headline(verified, output.details))
     if output.markdown:
         write_markdown(verified, output.markdown)
     return exit_status(tone)

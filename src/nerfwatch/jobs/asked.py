@@ -30,7 +30,7 @@ class Asked(BaseModel, frozen=True):
         turns = render(question)
         chat = "\n\n".join(f"[{turn.role}]\n{turn.content}" for turn in turns)
         return cls(
-            prompt=chat if turns[1:] else turns[0].content,
+            prompt=chat if len(turns) > 1 else turns[0].content,
             expected=_expected(question),
             own_id=question.withheld.get("id", ""),
             grader=question.grader,

@@ -127,7 +127,8 @@ def _commit_named(ref: str) -> str:
 
 def _write(checkout: Checkout, repository: Path, commit: str) -> None:
     """Through an index of its own, since `git archive` leaves out what is marked export-ignore."""
-    (folder := checkout.moved(repository)).mkdir(parents=True, exist_ok=True)
+    folder = checkout.moved(repository)
+    folder.mkdir(parents=True, exist_ok=True)
     own = {
         "GIT_DIR": git("rev-parse", "--absolute-git-dir", folder=repository),
         "GIT_INDEX_FILE": str(checkout.scratch / "index"),

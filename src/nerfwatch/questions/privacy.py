@@ -50,7 +50,7 @@ def _with_public_names(question: Question, hides_family: bool) -> Question:
     is_asked = question.id == question.prompt.strip() and not question.id.isdigit()
     item = hidden_id(question.id) if is_asked else public_id(question.id)
     family = None if hides_family else question.family
-    cluster = question.cluster and public_id(question.cluster)
+    cluster = public_id(question.cluster) if question.cluster else None
     public = {"id": item, "family": family, "cluster": cluster}
     own = {name: getattr(question, name) for name in public}
     if own == public:

@@ -168,7 +168,8 @@ def _merged(default: Test, test: Test) -> Test:
         if default.get(name) and isinstance(test.get(name) or {}, dict):
             merged[name] = _mapping(default[name], name) | (test.get(name) or {})
     cells = [merged.pop(name) for name in list(merged) if _EXPECTED.fullmatch(name)]
-    metric = {"metric": name} if (name := as_text(test.get("__metric"))) else {}
+    name = as_text(test.get("__metric"))
+    metric = {"metric": name} if name else {}
     own = [from_cell(cell) | metric for cell in cells if as_text(cell).strip()]
     listed = _listed(default.get("assert")) + _listed(structure(test.get("assert")))
     return merged | {

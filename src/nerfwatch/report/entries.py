@@ -56,17 +56,12 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Told:
-    arm: str
-    text: str
-
-
-@dataclass(frozen=True)
 class Explorer:
     sides: Sequence[str]
     entries: Sequence[Entry]
     families: Sequence[str]
-    told: Sequence[Told]
+    told: Sequence[tuple[str, str]]
+    """Each model that has a prompt of its own, with that prompt."""
     notes: Sequence[str]
     candidates: Sequence[str] = ()
     metrics: Sequence[str] = ()

@@ -8,7 +8,7 @@ from nerfwatch.grading.checks import WHOLE
 from nerfwatch.jobs.transcripts import Answer, Tally, Transcript, Transcripts
 from nerfwatch.providers import scrubber
 from nerfwatch.records import ONLY_METRIC, Outcome
-from nerfwatch.report.entries import Change, Entry, Explorer, Move, Reply, Told
+from nerfwatch.report.entries import Change, Entry, Explorer, Move, Reply
 from nerfwatch.report.public import question_label
 from nerfwatch.stats.interval import Interval
 from nerfwatch.tables import public_id
@@ -129,14 +129,14 @@ def _explorer(
         order = is_quiet, _ORDER.index(change.move), where, change.label != "Broke"
         return *order, -change.drop, entry.id
 
-    told = [Told(arm, text) for arm, text in found.prompts.items()]
+    told = list(found.prompts.items())
     return Explorer(found.sides, sorted(entries, key=rank), families, told, found.notes)
 
 
 def _entry(
     transcript: Transcript, changes: list[Change], family: int | None, scrub: Callable[[str], str]
 ) -> Entry:
-    names = (transcript.own_id, question_label(transcript.item, private=False))
+    names = (transcript.own_id, question_label(transcript.item))
     return Entry(
         id=transcript.item,
         aliases=[name for name in names if name not in ("", transcript.item, transcript.prompt)],

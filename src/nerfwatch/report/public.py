@@ -36,10 +36,8 @@ def hider(arms: Iterable[str]) -> Callable[[str], str]:
     return lambda text: _without_paths(scrub(names.sub(lambda found: labels[found[0]], text)))
 
 
-def question_label(item: str, private: bool) -> str:
+def question_label(item: str) -> str:
     """A question's id, or a hash of it where an older ledger has the question itself for an id."""
-    if private:
-        return item
     name = public_id(item)
     # Ids that are paths may differ only in the folders that are left out.
     short = _without_paths(name)

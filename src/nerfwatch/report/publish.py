@@ -93,8 +93,8 @@ def of_study(study: Study, today: date, wanted: Wanted) -> Publication:
         day=today,
         panel=panel_hash(study),
         as_locked=broken_record(study, read_lock(study), runs) is None,
-        arm=wanted.arm and short_hash(wanted.arm),
-        baseline=wanted.baseline and short_hash(wanted.baseline),
+        arm=short_hash(wanted.arm) if wanted.arm else None,
+        baseline=short_hash(wanted.baseline) if wanted.baseline else None,
         candidates=tuple(map(short_hash, wanted.candidates)),
         own_index=_has_own_index(study.root / FOLDER) or None,
     )
@@ -104,7 +104,7 @@ def of_study(study: Study, today: date, wanted: Wanted) -> Publication:
 def panel_hash(study: Study) -> str:
     """Of all in the lock that a figure rests on."""
     lock = read_lock(study)
-    return short_hash(lock and [lock.weights, lock.rates, lock.control_questions])
+    return short_hash([lock.weights, lock.rates, lock.control_questions] if lock else None)
 
 
 def short_hash(name: object) -> str:

@@ -18,7 +18,8 @@ def with_block(readme: bytes, block: str) -> bytes:
 
 
 def block_of(readme: bytes) -> bytes:
-    return readme[marks[0].end() : marks[1].start()] if (marks := _marks(readme)) else b""
+    marks = _marks(readme)
+    return readme[marks[0].end() : marks[1].start()] if marks else b""
 
 
 def _marks(readme: bytes) -> list[re.Match[bytes]]:

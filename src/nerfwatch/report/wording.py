@@ -1,16 +1,17 @@
 """Words and numbers that every kind of output writes the same way."""
 
 import re
-from typing import TYPE_CHECKING, Literal
+import textwrap
+from collections.abc import Iterable
+from typing import Literal
 
 from nerfwatch.stats.interval import Interval
 from nerfwatch.verdicts.severity import severity
 
-if TYPE_CHECKING:
-    import polars as pl
-
 Tone = Literal["fine", "found", "undecided"]
 SIMULATED = "Simulated data. No model was called."
+# A brief answer is fitted to a terminal of the usual width, even where it is piped.
+MOST_LINES, COLUMNS = 12, 80
 # What a terminal would act on, XML or UTF-8 cannot hold, or turns the text around.
 _CONTROL = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
@@ -27,11 +28,6 @@ def verdict_words(verdict: str) -> str:
     return verdict.replace("-", " ")
 
 
-def is_simulated(samples: "pl.DataFrame") -> bool:
-    """Whether any of these tidy samples was made by a simulation."""
-    return bool(samples["simulated"].any())
-
-
 def visible(text: str) -> str:
     """`text` with its control characters spelled out."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
@@ -39,6 +35,15 @@ def visible(text: str) -> str:
 
 def one_line(text: str) -> str:
     return visible(" ".join(text.split()))
+
+
+def wrapped(line: str, most: int | None = None) -> list[str]:
+    return textwrap.wrap(line, COLUMNS, break_on_hyphens=False, max_lines=most, placeholder=" …")
+
+
+def height(lines: Iterable[str]) -> int:
+    """How many lines of a terminal they take."""
+    return sum(max(len(wrapped(line)), 1) for line in lines)
 
 
 def number(value: float | None, form: str, unit: str = "") -> str:

@@ -112,7 +112,7 @@ def _record(job: Job, tariff: Tariff, connection: Connection) -> Record:
         "harness": content_hash([shaping, instructions])[:16],
         "conditions": tariff.provider.conditions(),
         "machine": dict(connection.machine_context),
-        "price": tariff.price and asdict(tariff.price),
+        "price": asdict(tariff.price) if tariff.price else None,
     }
 
 

@@ -156,8 +156,8 @@ class Sampler:
         price, usage = tariff.price, reply.usage
         return sample.but(
             **{name: getattr(reply, name) for name in _LABELS},
-            reply_id=reply.reply_id and content_hash(reply.reply_id)[:12],
-            first_token=reply.first_token and round(reply.first_token, 4),
+            reply_id=content_hash(reply.reply_id)[:12] if reply.reply_id else None,
+            first_token=None if reply.first_token is None else round(reply.first_token, 4),
             stop_reason=reply.stop_reason,
             usage=usage,
             # Without usage the cap counts a worst case, which is no measurement for the cost rule.
@@ -169,7 +169,8 @@ class Sampler:
         )
 
     async def _graded(self, call: Call, sample: Sample, reply: Reply) -> Sample | None:
-        question, marks = call.question, Marked()
+        question = call.question
+        marks: Marked = []
         if reply.scores and not self._uses_scores:
             self._uses_scores = True
             say(f"{call.arm} returns scores, which count only with --grader {REPORTED}.")

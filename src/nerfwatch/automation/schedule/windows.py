@@ -54,7 +54,8 @@ def installation(job: HourlyJob) -> Change:
 
     def install() -> None:
         with TemporaryDirectory() as scratch:
-            (path := Path(scratch, "task.xml")).write_text(task, encoding="utf-16")
+            path = Path(scratch, "task.xml")
+            path.write_text(task, encoding="utf-16")
             call("schtasks", "/Create", "/TN", job.name, "/XML", str(path), "/F")
 
     return Change(f"Create the task {job.name}:", install, task)

@@ -118,10 +118,10 @@ def _score_cells(sample: "EvalSample", metrics: set[str]) -> list[Row]:
     if sample.invalidation and not sample.error:
         return [{"outcome": Outcome.REJECTED}]
     if sample.error or sample.output.error or not sample.scores:
-        return [{"outcome": Outcome.ERROR, WORDS: sample.error and sample.error.message}]
+        return [{"outcome": Outcome.ERROR, WORDS: sample.error.message if sample.error else None}]
     rows = []
     for name, (value, score) in _scores(sample).items():
-        causes = [score.reason, sample.output.choices and sample.output.stop_reason]
+        causes = [score.reason, sample.output.stop_reason if sample.output.choices else None]
         plain = Outcome.CUT_OFF if sample.limit else Outcome.OK
         failing = next((FAILURES[cause] for cause in FAILURES if cause in causes), plain)
         row = scored(name, value, failing)
@@ -139,9 +139,9 @@ def _shared_cells(log: "EvalLog", sample: "EvalSample") -> Row:
     return {
         "arm": log.eval.model,
         "run": sample.epoch - 1,
-        "output_tokens": usage and usage.output_tokens,
-        "reasoning_tokens": usage and usage.reasoning_tokens,
-        "cost": spent and spent.total_cost,
+        "output_tokens": usage.output_tokens if usage else None,
+        "reasoning_tokens": usage.reasoning_tokens if usage else None,
+        "cost": spent.total_cost if spent else None,
         "latency": sample.output.time,
         "family": log.eval.task,
         "time": log.eval.created,

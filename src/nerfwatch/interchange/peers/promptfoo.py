@@ -51,7 +51,8 @@ def read(table: Table) -> list[Row]:
             # By position, so that a question still pairs after its prompt was edited.
             number = sorted(prompts[arm]).index(_prompt(record)) + 1
             row |= {"item": f"{question}{PROMPT_MARK}{number}", "cluster": question}
-            private["id"] = private["id"] and f"{private['id']}{PROMPT_MARK}{number}"
+            if private["id"]:
+                private["id"] = f"{private['id']}{PROMPT_MARK}{number}"
         run = repeats[arm, row["item"]]
         if not (run and _is_cached(record)):  # A repeat from the cache is no new sample.
             rows += [row | {"run": run} | cells for cells in _score_cells(record)]

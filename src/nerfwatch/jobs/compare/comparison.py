@@ -324,7 +324,12 @@ class _Live:
 
     def _diagnosing(self, analyses: Sequence[Analysis]) -> list[Call]:
         # Among several candidates the question is which to take, and not why one of them fell.
-        if self._runner.stopped or self._terms.rounds == 1 or analyses[1:] or self._plan.pairwise:
+        if (
+            self._runner.stopped
+            or self._terms.rounds == 1
+            or len(analyses) > 1
+            or self._plan.pairwise
+        ):
             return []
         (found,) = analyses
         if found.decision.verdict != "regression":

@@ -67,10 +67,11 @@ class Compared:
 
     def as_json(self) -> dict[str, Any]:
         """The worst candidate's result, with all of them under `comparisons` if there are more."""
-        choice = {"comparisons": list(map(asdict, self.results)), "recommended": self.recommended}
-        more = choice if self.results[1:] else {}
-        disclosed = {"notes": self.notes, "deviations": list(map(asdict, self.deviations))}
-        return asdict(self.worst) | more | disclosed
+        found = asdict(self.worst)
+        if len(self.results) > 1:
+            found["comparisons"] = list(map(asdict, self.results))
+            found["recommended"] = self.recommended
+        return found | {"notes": self.notes, "deviations": list(map(asdict, self.deviations))}
 
 
 def compared_of_parts(table: CompareTable, parts: Sequence[Part], arms: Sequence[str]) -> Compared:

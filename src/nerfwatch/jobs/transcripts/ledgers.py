@@ -110,7 +110,8 @@ def _transcripts(
             shown = replace(each, kept=()) if transcript.protected else each
             answer = _answer(shown, question, replaced)
             transcript.sides[arms.index(each.sample.arm)].append(answer)
-            lost += each.sample.answered and not each.kept
+            if each.sample.answered and not each.kept:
+                lost += 1
         found.append(transcript)
     missing = (
         f"The text of {count(lost, 'sample')} is not on this machine. It is in the private folder "

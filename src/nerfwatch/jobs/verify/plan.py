@@ -92,7 +92,7 @@ def _asked_with(arm: Arm, settings: Settings) -> Arm:
     provider = provider_of(arm)
     if provider.is_program:
         return arm
-    effort = settings.effort and _nearest(settings.effort, provider.efforts())
+    effort = _nearest(settings.effort, provider.efforts()) if settings.effort else None
     limit = arm.max_tokens if _limits_tokens(arm) else settings.max_tokens
     arm = updated(arm, effort=arm.effort or effort, max_tokens=limit, logprobs=True)
     if arm.temperature is None and provider_of(arm).takes_temperature():

@@ -52,9 +52,9 @@ class Verified:
     def as_json(self) -> dict[str, Any]:
         """The worst suspect's result, with all under `verifications` if there are more."""
         found = asdict(self.worst) | {"why_short": self.why_short}
-        if self.references[1:]:
+        if len(self.references) > 1:
             found["nearest"] = self.worst.reference
-        if self.results[1:]:
+        if len(self.results) > 1:
             found["verifications"] = list(map(asdict, self.results))
         return found
 

@@ -15,7 +15,7 @@ def accept(study: Study, reason: str, now: datetime, arm: str | None = None) -> 
         runs = study.ledger.runs()
         roster = roster_of(study, runs)
         roster.check_has(arm)
-        if arm is None and roster.watched[1:]:
+        if arm is None and len(roster.watched) > 1:
             choices = ", ".join(roster.watched)
             raise NerfwatchError(f"Say which model to accept, with --arm: {choices}.")
         arm = arm or roster.watched[0]
@@ -34,5 +34,5 @@ def accept(study: Study, reason: str, now: datetime, arm: str | None = None) -> 
 def ending(study: Study, today: date, arm: str) -> str:
     """Names the verdict that a model is left with, so that no alarm can be made to vanish."""
     found = study_status(study, today, arm)
-    alarm = found.status and found.status.alarm_run
+    alarm = found.status.alarm_run if found.status else None
     return f"the verdict {found.verdict}" + (f", with an alarm on {alarm}" if alarm else "")

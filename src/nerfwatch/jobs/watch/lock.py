@@ -127,7 +127,7 @@ def terms_of(study: Study, lock: Lock | None = None) -> dict[str, str]:
     terms: dict[str, object] = {
         f"arm {name}": arm.settings() for name, arm in watched_arms(study).items()
     }
-    terms["grading"] = [config.grader, judge and judge.settings(), *limits]
+    terms["grading"] = [config.grader, judge.settings() if judge else None, *limits]
     terms["watch"] = study.watch.model_dump(exclude_defaults=True)
     # A scheduled run may have the panel alone, without the file that it came from.
     if config.questions and (study.root / config.questions).exists():

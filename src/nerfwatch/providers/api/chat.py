@@ -102,7 +102,7 @@ class ChatWire(Wire):
             reply_id=None if _NO_REAL_ID.fullmatch(reply_id or "") else reply_id,
             system_fingerprint=label(whole.get("system_fingerprint")),
             host=label(whole.get("provider")),
-            billed=ticks and ticks / _TICKS_A_DOLLAR,
+            billed=None if ticks is None else ticks / _TICKS_A_DOLLAR,
             logprobs=likeliest(_first_token(choice).get("top_logprobs"), "logprob"),
             tool_calls=calls,
         )

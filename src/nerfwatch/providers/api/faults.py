@@ -147,7 +147,8 @@ class Fault:
         with suppress(KeyError, ValueError, TypeError):
             until = parsedate_to_datetime(headers["retry-after"])
             return max(0.0, (until - datetime.now(UTC)).total_seconds())
-        return float(delay[1]) if (delay := _GOOGLE_DELAY.search(self.words)) else None
+        delay = _GOOGLE_DELAY.search(self.words)
+        return float(delay[1]) if delay else None
 
     def _detail(self, chat: Chat, scrub: Callable[[str], str]) -> str:
         """The server's own words, less any key or question in them: CI logs are often public."""

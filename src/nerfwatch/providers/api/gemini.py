@@ -76,7 +76,7 @@ class GeminiWire(Wire):
                 temperature=arm.temperature,
                 topP=arm.top_p,
                 thinkingConfig=self._thinking(arm.effort) if self.efforts else None,
-                responseMimeType=arm.response_format and "application/json",
+                responseMimeType="application/json" if arm.response_format else None,
                 responseJsonSchema=arm.schema_wanted,
             ),
         )
@@ -96,7 +96,7 @@ class GeminiWire(Wire):
         if effort == "none":
             return {"include_thoughts": False, "thinking_budget": 0}
         if effort is None or self._version >= (3, 0):
-            return given(include_thoughts=True, thinking_level=effort and effort.upper())
+            return given(include_thoughts=True, thinking_level=effort.upper() if effort else None)
         tokens = THINKING_TOKENS[effort]
         most = tokens if self._pro else _MOST_FLASH_THINKING
         return {"include_thoughts": True, "thinking_budget": min(tokens, most)}

@@ -37,7 +37,7 @@ class MessagesWire(Wire):
     def __init__(self, model: str) -> None:
         super().__init__(model)
         found = _NAME.search(model.lower())
-        self._line = found and found[1]
+        self._line = found[1] if found else None
         self._version = (int(found[2]), int(found[3] or 0)) if found else _UNKNOWN
 
     @property

@@ -132,7 +132,8 @@ class ApiModel(Connection):
         if not response.is_success:
             return Fault.of(response)
         exchange.whole = json.loads(content)
-        return Fault(response, error) if (error := error_in(exchange.whole)) else None
+        failure = error_in(exchange.whole)
+        return Fault(response, failure) if failure else None
 
     def _meaning(self, fault: Fault, using: set[str], chat: Chat) -> Reply:
         """A refusal is a reply. Any other fault is raised."""

@@ -217,7 +217,7 @@ def joined(url: str, more: str) -> str:
     path, _, added = more.partition("?")
     if added and f"{added.partition('=')[0]}=" not in query:
         query = f"{query}&{added}".lstrip("&")
-    return start.rstrip("/") + path + (query and f"?{query}")
+    return start.rstrip("/") + path + (f"?{query}" if query else "")
 
 
 def _is_near(host: str) -> bool:

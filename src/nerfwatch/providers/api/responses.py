@@ -32,8 +32,8 @@ class ResponsesWire(Wire):
             max_output_tokens=arm.max_tokens,
             store=False,
             include=self._included(),
-            reasoning=arm.effort and {"effort": arm.effort},
-            text=arm.response_format and {"format": _format(arm.response_format)},
+            reasoning={"effort": arm.effort} if arm.effort else None,
+            text={"format": _format(arm.response_format)} if arm.response_format else None,
             **({} if thinking else {"temperature": arm.temperature, "top_p": arm.top_p}),
         )
 

@@ -99,7 +99,7 @@ def next_step(result: Comparison) -> str:
         return ""
     words = [cause(result)]
     if items := result.broken or result.worse_ids:
-        names = listed([question_label(item, False) for item in items], _NAMED)
+        names = listed([question_label(item) for item in items], _NAMED)
         fate = "broke" if result.broken else "got worse"
         # Only some of the lost questions are asked again.
         at_least = "At least " if result.broken and not_asked_again(result) else ""

@@ -115,7 +115,7 @@ def _more(result: Comparison) -> str:
 
 
 def _or(result: Comparison) -> str:
-    return ", or choose the metrics with --metric" if result.metrics[1:] else ""
+    return ", or choose the metrics with --metric" if len(result.metrics) > 1 else ""
 
 
 def _failed_calls(result: Comparison) -> str:
@@ -136,6 +136,6 @@ def _nothing_passes(result: Comparison) -> str:
     usual = next((each for each in _CAUSES if 2 * arm.outcomes[each] >= arm.calls), "")
     advice = _CAUSES.get(usual, _OTHER_CAUSE) + _or(result)
     if result.example:
-        label = question_label(result.example, False)
+        label = question_label(result.example)
         advice += f". Read the reply to {label} with nerfwatch report --private"
     return f"the baseline passes next to nothing, so no drop could show. {advice}"

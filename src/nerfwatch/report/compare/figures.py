@@ -19,7 +19,7 @@ _FAMILIES_NAMED = 3
 def figures(compared: Compared, private: bool) -> list[Figure]:
     """The size and the certainty are of the worst candidate."""
     worst = compared.worst
-    advice = _which_to_take(compared) if compared.results[1:] else _what_to_do(worst, private)
+    advice = _which_to_take(compared) if len(compared.results) > 1 else _what_to_do(worst, private)
     return [_how_big(worst), _how_sure(worst), advice] if worst.questions else [advice]
 
 

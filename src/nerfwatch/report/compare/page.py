@@ -64,7 +64,7 @@ def _page(compared: Compared, private: bool) -> Page:
     others = [result for result in compared.results if result is not worst]
     date = compared.run.header.time[:10] if compared.run else ""
     scope = (date, count(worst.questions, "question"), bill(compared))
-    all_families = parts_tables(worst)[-1:] if worst.families[_FAMILIES_FIRST:] else []
+    all_families = parts_tables(worst)[-1:] if len(worst.families) > _FAMILIES_FIRST else []
     rule = f"The verdict is by the {worst.rule} rule."
     return Page(
         job="compare",
@@ -117,9 +117,7 @@ def _moved(result: Comparison) -> Section:
         "Got better": [item for item in result.better_ids if item not in flipped],
     }
     ids = [
-        Ids(way, [question_label(item, private=False) for item in items])
-        for way, items in groups.items()
-        if items
+        Ids(way, [question_label(item) for item in items]) for way, items in groups.items() if items
     ]
     unmoved = ["No question's score changed."] if result.questions and not ids else []
     return Section("Questions that changed", unmoved, ids=ids)

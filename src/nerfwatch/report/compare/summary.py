@@ -33,7 +33,7 @@ def arms_table(result: Comparison) -> Table:
 def parts_tables(result: Comparison, most: int | None = None) -> list[Table]:
     """The metrics, if there are several, and the `most` families that fell furthest."""
     tables = {
-        "metric": result.metrics if result.metrics[1:] else [],
+        "metric": result.metrics if len(result.metrics) > 1 else [],
         "family": result.families[:most],
     }
     return [
@@ -61,4 +61,6 @@ def bill(compared: Compared) -> str:
     words = count(result.calls + result.diagnosis_calls, "call")
     if result.spend is not None:
         words += f", {money(result.spend)}"
-    return f"{words} for the worst pair" if compared.results[1:] and not compared.run else words
+    return (
+        f"{words} for the worst pair" if len(compared.results) > 1 and not compared.run else words
+    )

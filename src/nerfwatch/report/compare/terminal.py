@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from textwrap import wrap
 
 from nerfwatch.jobs.compare import Compared
 from nerfwatch.report.beside import write_beside
@@ -12,12 +11,11 @@ from nerfwatch.report.compare.short import Short, in_short
 from nerfwatch.report.compare.summary import arms_table, bill, parts_tables
 from nerfwatch.report.compare.text import notes, sentence
 from nerfwatch.report.page import Table
-from nerfwatch.report.wording import SIMULATED, Tone, tone_of
+from nerfwatch.report.wording import MOST_LINES, SIMULATED, Tone, height, tone_of
 from nerfwatch.text import aligned, printable
 
 Line = tuple[str | Table, Tone | None]  # With a tone if it is a verdict.
 _FAMILIES_SHOWN = 5
-_MOST_LINES, _COLUMNS = 12, 80
 
 
 def in_words(compared: Compared, details: bool = False) -> list[Line]:
@@ -38,8 +36,7 @@ def _printed(parts: Iterable[Line]) -> Iterator[str]:
 def _fitted(short: Short) -> list[Line]:
     """The roomiest layout that fits a terminal of the usual width. No sentence is left out."""
     for layout in _layouts(short):
-        heights = (len(wrap(line, _COLUMNS, break_on_hyphens=False)) for line in _printed(layout))
-        if sum(max(height, 1) for height in heights) <= _MOST_LINES:
+        if height(_printed(layout)) <= MOST_LINES:
             break
     return layout
 
@@ -53,8 +50,8 @@ def _layouts(short: Short) -> Iterator[list[Line]]:
     yield layout("", table, "", *short.below)
     yield layout(table, *short.below)
     yield layout(table, paragraph)
-    for rows in range(min(len(table.rows) - 2, _MOST_LINES), 1, -1):
-        rest = [f"and {len(table.rows) - rows} more", *[""] * len(table.header[1:])]
+    for rows in range(min(len(table.rows) - 2, MOST_LINES), 1, -1):
+        rest = [f"and {len(table.rows) - rows} more", *[""] * (len(table.header) - 1)]
         yield layout(Table(table.header, [*table.rows[:rows], rest]), paragraph)
 
 
@@ -66,12 +63,12 @@ def _in_full(compared: Compared) -> Iterator[Line]:
         for table in (*parts_tables(result, _FAMILIES_SHOWN), arms_table(result)):
             parts += ["", table]
         parts += ["", *notes(result)]
-        if result.families[_FAMILIES_SHOWN:]:
+        if len(result.families) > _FAMILIES_SHOWN:
             parts.append(f"The report and --json have all {len(result.families)} families.")
         if len(compared.results) > 1:
             parts.append("")
         yield from ((part, None) for part in parts)
-    if compared.results[1:]:
+    if len(compared.results) > 1:
         ranking = (choice(compared.results), ranking_table(compared.results), "")
         yield from ((part, None) for part in ranking)
     on_record = [f"On record, {deviation}" for deviation in compared.deviations]

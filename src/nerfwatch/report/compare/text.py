@@ -107,7 +107,7 @@ def not_asked_again(result: Comparison) -> set[str]:
 def _what_broke(result: Comparison) -> list[str]:
     if result.verdict != "regression" or not (result.broken or result.flaky):
         return []
-    names = [question_label(item, private=False) for item in result.broken]
+    names = [question_label(item) for item in result.broken]
     broke = f"{count(len(names), 'question')} broke: {listed(names, _IDS_LISTED)}."
     words = [broke if names else "No question broke outright."]
     if result.flaky:
@@ -206,7 +206,7 @@ def _calls(result: Comparison) -> Iterator[str]:
         for what, calls in others.items():
             if calls:
                 yield f"{calls} of {arm.calls} calls to {name} {what}."
-        if arm.served_models[1:]:
+        if len(arm.served_models) > 1:
             yield f"{name} answered under several ids: {listed(arm.served_models, _IDS_LISTED)}."
 
 

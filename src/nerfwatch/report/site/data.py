@@ -58,7 +58,7 @@ def _ends(interval: Interval | None) -> list[str]:
 def model_json(model: Model) -> dict[str, Any]:
     """The keys that `status --json` has too mean the same here."""
     found, status = model.found, model.found.status
-    sized = status and brief.sized(status)
+    sized = brief.sized(status) if status else None
     return {
         "arm": model.name,
         "role": found.role,
@@ -69,7 +69,7 @@ def model_json(model: Model) -> dict[str, Any]:
         "summary": model.page.headline,
         "last_run": model.last_run,
         "days_since_run": found.days_since_run,
-        **{name: status and getattr(status, name) for name in ("began", "alarm_run", "pattern")},
+        **{name: getattr(status, name, None) for name in ("began", "alarm_run", "pattern")},
         "accuracy_change": _rounded(sized.accuracy_change if sized else None),
         "token_ratio": _rounded(sized.token_ratio if sized else None),
         "events": [{"run": e.run, "kind": e.kind, "text": e.text} for e in model.events],

@@ -15,8 +15,8 @@ def verify_page(verified: Verified, private: bool = False) -> Page:
     """A `private` page has the probes' prompts, and the answers of a result file."""
     worst, nearest, references = verified.worst, verified.nearest, verified.references
     date = verified.run.header.time[:10] if verified.run else ""
-    suspects = count(len(nearest), "suspect") if nearest[1:] else worst.suspect
-    against = count(len(references), "reference") if references[1:] else worst.reference
+    suspects = count(len(nearest), "suspect") if len(nearest) > 1 else worst.suspect
+    against = count(len(references), "reference") if len(references) > 1 else worst.reference
     # A host that could read a stored reference's probes could recognise them.
     prompts = verified.prompts if private else {}
     answers = verified.plan.probes if verified.plan else private
@@ -46,7 +46,7 @@ def verify_page(verified: Verified, private: bool = False) -> Page:
 
 def _unchecked(results: list[Verification]) -> list[str]:
     return [
-        f"{result.suspect}: {sentence}" if results[1:] else sentence
+        f"{result.suspect}: {sentence}" if len(results) > 1 else sentence
         for result in results
         for sentence in result.unchecked
     ]

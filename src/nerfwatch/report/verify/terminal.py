@@ -38,7 +38,7 @@ def _unchecked(verified: Verified) -> list[str]:
     same = [each for each in verified.nearest if each.verdict == "same"]
     if not same:
         return []
-    if not verified.nearest[1:]:
+    if len(verified.nearest) == 1:
         return [" ".join(line for line in same[0].unchecked if line != NO_LOGPROBS)]
     missed = f"another model on up to {max(each.missed_share or 0 for each in same):.0%} of calls"
     if not all(each.logprobs for each in same):

@@ -66,11 +66,11 @@ def sentence(result: Verification) -> str:
 
 def headline(verified: Verified) -> str:
     worst, nearest = verified.worst, verified.nearest
-    if nearest[1:]:
+    if len(nearest) > 1:
         ranked = sorted((each.verdict for each in nearest), key=severity, reverse=True)
         tally = ", ".join(f"{ranked.count(each)} {each}" for each in dict.fromkeys(ranked))
         return f"Of {len(nearest)} suspects: {tally}. For {worst.suspect}: {sentence(worst)}"
-    if verified.references[1:]:
+    if len(verified.references) > 1:
         return f"Nearest to {worst.reference}. {sentence(worst)}"
     return sentence(worst)
 
@@ -107,8 +107,8 @@ def notes(verified: Verified) -> list[str]:
 
 def summary(verified: Verified) -> list[Table]:
     """A narrow table: each suspect, or else each reference. None if there is only one pair."""
-    if verified.nearest[1:]:
-        several = bool(verified.references[1:])
+    if len(verified.nearest) > 1:
+        several = len(verified.references) > 1
         header = ["suspect", "nearest to", "verdict", "differs by"]
         rows = [
             [each.suspect, each.reference if several else "", each.verdict, _distance(each)]
@@ -116,7 +116,7 @@ def summary(verified: Verified) -> list[Table]:
         ]
         return filled(header, rows)
     rows = [[each.reference, each.verdict, _distance(each)] for each in verified.results]
-    return filled(["reference", "verdict", "differs by"], rows if rows[1:] else [])
+    return filled(["reference", "verdict", "differs by"], rows if len(rows) > 1 else [])
 
 
 def _distance(result: Verification) -> str:
@@ -127,7 +127,7 @@ def _distance(result: Verification) -> str:
 
 def overview(verified: Verified) -> list[Table]:
     """All the figures of each pair. None if there is only one pair."""
-    several = bool(verified.references[1:])
+    several = len(verified.references) > 1
     rows = [
         [
             each.suspect,
@@ -140,7 +140,7 @@ def overview(verified: Verified) -> list[Table]:
         for each in verified.results
     ]
     header = ["suspect", "reference", "verdict", "answers differ by", "log probabilities by"]
-    return filled([*header, "could miss another model on"], rows if rows[1:] else [])
+    return filled([*header, "could miss another model on"], rows if len(rows) > 1 else [])
 
 
 def differences(

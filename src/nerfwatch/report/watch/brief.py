@@ -83,7 +83,11 @@ def _state(found: StudyStatus) -> str:
 def _last_state(found: StudyStatus) -> str:
     if found.verdict != "collecting":
         return found.verdict
-    return (found.status and found.status.waiting_for) or "runs"
+    return waiting_for(found) or "runs"
+
+
+def waiting_for(found: StudyStatus) -> str | None:
+    return found.status.waiting_for if found.status else None
 
 
 def headline(found: StudyStatus) -> str:
@@ -155,7 +159,10 @@ def _how_big(status: Status) -> Figure:
         return Figure("How big", f"{day.errors:,} of {count(day.samples, 'call')} failed", "")
     when = "While it lasted. " if status.verdict == "recovered" else ""
     sizes = clear_sizes(sized(status))
-    details = [likely for _, likely in sizes[:1]] + [f"{size}. {rest}" for size, rest in sizes[1:]]
+    # The first size is the figure itself, so only its range is left to say.
+    details = [
+        f"{size}. {likely}" if place else likely for place, (size, likely) in enumerate(sizes)
+    ]
     change = sized(status).accuracy_change
     if change and not is_clear(change):
         details.append("Accuracy shows no clear change.")

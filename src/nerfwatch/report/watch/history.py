@@ -44,7 +44,8 @@ def day_states(status: Status) -> Iterator[tuple[Day, str]]:
             or day.errors + day.rejected > MOST_UNSCORED * day.samples
             or (unclear is not None and at >= day_number(unclear))
         )
-        looked_at += is_usable
+        if is_usable:
+            looked_at += 1
         if any(began <= at and (ended is None or at < ended) for began, ended in changes):
             yield day, "changed"
         elif day.run in incidents:

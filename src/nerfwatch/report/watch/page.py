@@ -8,15 +8,13 @@ from nerfwatch.report.page import Page, Section, filled, with_content
 from nerfwatch.report.public import published, question_label
 from nerfwatch.report.watch import brief, history, summary, text
 from nerfwatch.report.watch.charts import call_charts, evidence_chart, heat_chart, level_charts
-from nerfwatch.report.watch.summary import evidence_words
-from nerfwatch.report.wording import from_ratio, run_words, with_ends
-from nerfwatch.stats.interval import Interval
+from nerfwatch.report.watch.summary import SIZES, evidence_words, sizes
+from nerfwatch.report.wording import run_words, with_ends
 from nerfwatch.text import count, listed, money
 from nerfwatch.verdicts.watch import Status, heat_map, monitor
 
 _MOST_ROWS = 500
 _MOST_MISSING = 30
-_SIZES = ("accuracy, in points", "length")
 
 
 def watch_page(found: StudyStatus, private: bool = False, guess: str = "") -> Page:
@@ -101,21 +99,17 @@ def _control(found: StudyStatus, status: Status) -> Section:
         return Section("")
     own = monitor(found.samples, control.arm)
     alarm = "no alarm" if control.alarm_run is None else f"alarm on {run_words(control.alarm_run)}"
-    row = [control.arm, alarm, *_sizes(control.accuracy_change, control.token_ratio), _spend(own)]
-    tables = filled(["model", "on its own", *_SIZES, "spend"], [row])
+    row = [control.arm, alarm, *sizes(control), _spend(own)]
+    tables = filled(["model", "on its own", *SIZES, "spend"], [row])
     return Section("Control model", charts=level_charts(own, status), tables=tables)
 
 
 def _families(status: Status) -> Section:
     rows = [
-        [
-            f"{each.family} ({each.questions:,})",
-            *_sizes(each.accuracy_change, each.token_ratio),
-            "yes" if each.moved else "no",
-        ]
+        [f"{each.family} ({each.questions:,})", *sizes(each), "yes" if each.moved else "no"]
         for each in status.families[:_MOST_ROWS]
     ]
-    header = ["family (questions)", *_SIZES, "accuracy moved"]
+    header = ["family (questions)", *SIZES, "accuracy moved"]
     return Section("Families", _left_out(status.families), tables=filled(header, rows))
 
 
@@ -141,14 +135,10 @@ def _spend(status: Status) -> str:
 def _moved(status: Status) -> Section:
     moved = status.moved_questions
     rows = [
-        [
-            question_label(each.item, False),
-            ", ".join(each.signals),
-            *_sizes(each.accuracy_change, each.token_ratio),
-        ]
+        [question_label(each.item), ", ".join(each.signals), *sizes(each)]
         for each in moved[:_MOST_ROWS]
     ]
-    tables = filled(["question", "moved in", *_SIZES], rows)
+    tables = filled(["question", "moved in", *SIZES], rows)
     title = f"Questions that moved ({len(moved):,})"
     return Section(title, _left_out(moved), tables=tables, folded=True)
 
@@ -157,12 +147,12 @@ def _windows(status: Status) -> Section:
     rows = [
         [
             f"{run_words(each.first_run)} to {run_words(each.last_run)}",
-            *_sizes(each.accuracy_change, each.token_ratio),
+            *sizes(each),
             "yes" if each.counts else "no",
         ]
         for each in status.windows
     ]
-    tables = filled(["ten days, with 99% intervals", *_SIZES, "counts"], rows)
+    tables = filled(["ten days, with 99% intervals", *SIZES, "counts"], rows)
     return Section("The window rule", tables=tables, folded=True)
 
 
@@ -173,7 +163,3 @@ def _models(found: StudyStatus) -> Section:
 
 def _left_out(rows: Sequence[object]) -> list[str]:
     return [f"The first {_MOST_ROWS} are shown."] if len(rows) > _MOST_ROWS else []
-
-
-def _sizes(accuracy: Interval | None, ratio: Interval | None) -> tuple[str, str]:
-    return with_ends(accuracy, "+z.1f"), with_ends(from_ratio(ratio), "+z.0%")

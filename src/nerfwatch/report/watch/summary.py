@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from nerfwatch.jobs.watch import StudyStatus
 from nerfwatch.report.page import Table
@@ -9,7 +10,6 @@ from nerfwatch.report.watch import brief, text
 from nerfwatch.report.wording import (
     Tone,
     from_ratio,
-    is_simulated,
     number,
     run_words,
     tone_of,
@@ -22,6 +22,7 @@ from nerfwatch.verdicts.watch import Status
 
 BLOCKS = "▁▂▃▄▅▆▇█"
 MOST_EVIDENCE = 1_000_000
+SIZES = ("accuracy, in points", "length")
 _SPARKLINE_RUNS = 30
 _WAITING: dict[object, str] = {
     "cache": "cached",
@@ -54,7 +55,7 @@ def tone(found: StudyStatus) -> Tone:
 
 def badge_words(found: StudyStatus) -> str:
     words = "no change detected" if found.verdict == "not-detected" else found.verdict
-    words = verdict_words(_WAITING.get(found.status and found.status.waiting_for, words))
+    words = verdict_words(_WAITING.get(brief.waiting_for(found), words))
     if found.role != "retired" and not found.stale:
         return words
     ended = "retired" if found.role == "retired" else "stopped"
@@ -62,8 +63,9 @@ def badge_words(found: StudyStatus) -> str:
 
 
 def simulated(found: StudyStatus) -> bool:
-    earlier = [period.samples for each in found.arms for period in each.earlier]
-    return any(map(is_simulated, [*(each.samples for each in found.arms), *earlier]))
+    frames = [each.samples for each in found.arms]
+    frames += [period.samples for each in found.arms for period in each.earlier]
+    return any(samples["simulated"].any() for samples in frames)
 
 
 def disclosures(found: StudyStatus) -> dict[str, list[str]]:
@@ -83,15 +85,10 @@ def models_table(found: StudyStatus) -> Table:
         if status := each.status:
             since = status.episodes[-1].ended if status.verdict == "recovered" else status.began
             changed = since is not None and status.verdict != "incident"
-            sized = brief.sized(status)
-            row[2:] = [
-                run_words(since) if changed else "",
-                with_ends(sized.accuracy_change, "+z.1f"),
-                with_ends(from_ratio(sized.token_ratio), "+z.0%"),
-                run_words(status.last_run),
-            ]
+            began = run_words(since) if changed else ""
+            row[2:] = [began, *sizes(brief.sized(status)), run_words(status.last_run)]
         rows.append(row)
-    return Table(["model", "state", "since", "accuracy, in points", "length", "last run"], rows)
+    return Table(["model", "state", "since", *SIZES, "last run"], rows)
 
 
 def study_notes(found: StudyStatus) -> list[str]:
@@ -102,15 +99,14 @@ def study_notes(found: StudyStatus) -> list[str]:
 
 def hours_table(status: Status) -> Table:
     rows = [
-        [
-            f"{each.first_hour:02}:00 to {each.last_hour + 1:02}:00",
-            f"{each.samples:,}",
-            with_ends(each.accuracy_change, "+z.1f"),
-            with_ends(from_ratio(each.token_ratio), "+z.0%"),
-        ]
-        for each in status.times_of_day
+        [text.hours_words(each), f"{each.samples:,}", *sizes(each)] for each in status.times_of_day
     ]
-    return Table(["hours (UTC)", "samples", "accuracy, in points", "length"], rows)
+    return Table(["hours (UTC)", "samples", *SIZES], rows)
+
+
+def sizes(of: Any) -> tuple[str, str]:
+    """The cells under SIZES, for any part of a status that has both."""
+    return with_ends(of.accuracy_change, "+z.1f"), with_ends(from_ratio(of.token_ratio), "+z.0%")
 
 
 def levels_table(status: Status, sparklines: bool, details: bool) -> Table:

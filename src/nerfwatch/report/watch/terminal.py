@@ -1,21 +1,17 @@
 """A watch in the terminal: the answer, one table and the next step, or else all that is known."""
 
 import re
-import textwrap
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from itertools import chain
 
 from nerfwatch.jobs.watch import Checked, DayRun, StudyStatus
 from nerfwatch.report.page import Table
 from nerfwatch.report.watch import brief, summary, text
-from nerfwatch.report.wording import SIMULATED
+from nerfwatch.report.wording import MOST_LINES, SIMULATED, height, wrapped
 from nerfwatch.text import count, money
 from nerfwatch.verdicts.watch import Status, changed_together
 
-# A brief answer is fitted to a terminal of the usual width, even where it is piped.
-_MOST_LINES, _COLUMNS = 12, 80
 _LONGEST_NOTE = 4  # In lines.
 # The rows of a table for which notes are shortened: of several models, or of one's measures.
 _MODELS_FIRST, _LEVELS = 3, 2
@@ -36,16 +32,7 @@ _STEPS_FOR_FILES = dict.fromkeys(
 )
 
 
-@dataclass(frozen=True)
-class Screen:
-    """What follows the answer."""
-
-    above: Sequence[str]
-    table: Table | None
-    below: Sequence[str]
-
-
-def in_full(found: StudyStatus, sparklines: bool) -> Screen:
+def in_full(found: StudyStatus, sparklines: bool) -> list[str | Table]:
     status, table, notes = found.status, None, []
     if found.others:
         table = summary.models_table(found)
@@ -57,24 +44,25 @@ def in_full(found: StudyStatus, sparklines: bool) -> Screen:
     notes += [spot for spot in _blind_spots(found) if spot not in notes]
     if found.others:
         notes.append("Next, for one model in full: nerfwatch status --arm MODEL --details")
-    gap = [""] if table else []
-    return Screen([*_simulated(found), *gap], table, [*gap, *notes])
+    between: list[str | Table] = ["", table, ""] if table else []
+    return [*_simulated(found), *between, *notes]
 
 
-def in_brief(found: StudyStatus, sparklines: bool) -> Screen:
+def in_brief(found: StudyStatus, sparklines: bool) -> list[str | Table]:
     above, step = _simulated(found), _step(found)
-    room = _MOST_LINES - _height([summary.headline(found), *above, *step])
+    room = MOST_LINES - height([summary.headline(found), *above, *step])
     notes = [*_limit(found), *_on_record(found), " ".join(_blind_spots(found))]
     rows = min(len(found.arms), _MODELS_FIRST) if found.others else _LEVELS
     notes = _shortened(list(filter(None, notes)), room - rows - 1)
-    room -= _height(notes)
+    room -= height(notes)
     table = None
     if found.others:
         table, rest = _models(found, room)
         notes = [*rest, *notes]
     elif found.status and room > _LEVELS:
         table = summary.levels_table(found.status, sparklines, details=False)
-    return Screen(above, table if table and table.rows else None, [*notes, *step])
+    tables = [table] if table and table.rows else []
+    return [*above, *tables, *notes, *step]
 
 
 def _models(found: StudyStatus, room: int) -> tuple[Table, list[str]]:
@@ -89,10 +77,10 @@ def _models(found: StudyStatus, room: int) -> tuple[Table, list[str]]:
 
 def day_lines(day: DayRun, verdict: Callable[[Status], str], details: bool) -> list[str]:
     """What `run` bought and found. Where there is no room for all, what needs attention leads."""
-    room = _MOST_LINES - 1  # The next step follows.
+    room = MOST_LINES - 1  # The next step follows.
     lines, noted = [], []
     for model in day.models:
-        name = f", {model.arm}" if day.models[1:] else ""
+        name = f", {model.arm}" if len(day.models) > 1 else ""
         notes = []
         if model.short:
             notes.append(f"{model.why_short} Run it again today to catch up.".lstrip())
@@ -102,7 +90,7 @@ def day_lines(day: DayRun, verdict: Callable[[Status], str], details: bool) -> l
         lines += [f"{day.day}{name}: {bought}", *notes]
         if notes:
             noted.append((model, f"{model.arm}: {' '.join(notes)}"))
-    if details or _height(lines) <= room:
+    if details or height(lines) <= room:
         return lines
     samples, planned = sum(m.samples for m in day.models), sum(m.planned for m in day.models)
     spend = money(sum(model.spend for model in day.models))
@@ -124,18 +112,18 @@ def check_lines(found: Sequence[Checked], details: bool) -> list[str]:
             cost = f"It took {count(each.calls, 'call')} and {money(each.spend)}."
             parts = [text.check_sentence(each.check, details), each.why_short, cost]
             said = " ".join(filter(None, parts))
-        lines.append(f"{each.arm}: {said}" if found[1:] else said)
+        lines.append(f"{each.arm}: {said}" if len(found) > 1 else said)
     if details:
         return lines
-    return _leading(lines, [each.verdict for each in found], _MOST_LINES - 1)
+    return _leading(lines, [each.verdict for each in found], MOST_LINES - 1)
 
 
 def _leading(lines: list[str], states: Sequence[str], room: int) -> list[str]:
     """The first of the models' `lines` that fit, and then the `states` of the rest."""
-    if len(lines) < 2 or _height(lines) <= room:
+    if len(lines) < 2 or height(lines) <= room:
         return lines
     shown = 1
-    while _height([*lines[: shown + 1], _the_rest(states[shown + 1 :])]) <= room:
+    while height([*lines[: shown + 1], _the_rest(states[shown + 1 :])]) <= room:
         shown += 1
     return [*lines[:shown], _the_rest(states[shown:])]
 
@@ -145,20 +133,12 @@ def _the_rest(states: Iterable[str]) -> str:
     return f"And {rest.total()} more: {', '.join(f'{state} ({n})' for state, n in rest.items())}."
 
 
-def _wrapped(line: str, most: int | None = None) -> list[str]:
-    return textwrap.wrap(line, _COLUMNS, break_on_hyphens=False, max_lines=most, placeholder=" …")
-
-
-def _height(lines: Iterable[str]) -> int:
-    return sum(len(_wrapped(line)) for line in lines)
-
-
 def _shortened(notes: Sequence[str], room: int) -> list[str]:
     """Each note keeps one line at least, and the longest gives way first."""
-    heights = [min(_height([note]), _LONGEST_NOTE) for note in notes]
+    heights = [min(height([note]), _LONGEST_NOTE) for note in notes]
     while sum(heights) > max(room, len(notes)):
         heights[heights.index(max(heights))] -= 1
-    return [" ".join(_wrapped(note, most)) for note, most in zip(notes, heights, strict=True)]
+    return [" ".join(wrapped(note, most)) for note, most in zip(notes, heights, strict=True)]
 
 
 def _simulated(found: StudyStatus) -> list[str]:
@@ -202,7 +182,7 @@ def _on_record(found: StudyStatus) -> list[str]:
 def _step(found: StudyStatus) -> list[str]:
     if found.status is None and not found.others:
         return []  # The answer has it.
-    state = (found.status and found.status.waiting_for) or found.verdict
+    state = brief.waiting_for(found) or found.verdict
     if not found.registration:  # Every study has one to state, so these are result files.
         step = _STEPS_FOR_FILES.get(state)
     elif found.stale and not found.clock_problem:

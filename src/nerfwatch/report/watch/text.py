@@ -257,7 +257,7 @@ def _alarm(status: Status) -> list[str]:
     else:
         parts = [f"{headline}, since about {began} ({alarm})."]
     if status.hours:
-        parts.append(_hours(status.hours))
+        parts.append(f"The change shows in calls made from {hours_words(status.hours)} UTC.")
     elif status.pattern == "intermittent":
         parts.append("The change comes and goes. These figures are for the runs that show it.")
     if status.baseline.last_run == status.first_run and status.pattern == "lasting":
@@ -288,11 +288,8 @@ def _direction(change: Interval) -> str:
     return "is higher" if change.low > 0 else "shows no clear change"
 
 
-def _hours(hours: Hours) -> str:
-    return (
-        f"The change shows in calls made from {hours.first_hour:02}:00 to "
-        f"{hours.last_hour + 1:02}:00 UTC."
-    )
+def hours_words(hours: Hours) -> str:
+    return f"{hours.first_hour:02}:00 to {hours.last_hour + 1:02}:00"
 
 
 def _measures(signals: Sequence[str]) -> str:

@@ -2,7 +2,7 @@
 
 from nerfwatch.verdicts.compare.analysis import Analysis, analyse
 from nerfwatch.verdicts.compare.broken import to_diagnose
-from nerfwatch.verdicts.compare.decision import PASSES, Step
+from nerfwatch.verdicts.compare.decision import Step
 from nerfwatch.verdicts.compare.describe import describe
 from nerfwatch.verdicts.compare.grid import Cells, Grid, Side, State, row_means, state_of
 from nerfwatch.verdicts.compare.preference import (

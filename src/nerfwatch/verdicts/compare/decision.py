@@ -135,13 +135,11 @@ def _finding(
     # One that was asked for by name has to be ruled on.
     if full and not terms.metrics and _is_rare(grid, grids):
         members["metric"] = np.zeros_like(grid.unit)
-    shares = Shares.of(
-        terms,
-        len(grids),
-        units=grid.units,
-        families=sum(map(distinct, members.values())),
-        again=1 if grid.in_order and terms.rounds > 1 else _FOR_REPEATS * (grid.depth > 1),
-    )
+    again = _FOR_REPEATS if grid.depth > 1 else 0.0
+    if grid.in_order and terms.rounds > 1:
+        again = 1.0
+    families = sum(map(distinct, members.values()))
+    shares = Shares.of(terms, len(grids), grid.units, families, again)
     if full or not terms.sequential:
         looks = _looks(grid, terms, shares, grid.depth if full else 1)
     else:

@@ -266,12 +266,13 @@ def _summary(
     graded = analysis.metric.rows.select(pl.col("outcome", "state", "is_copy").filter(own & COUNTS))
     counts = dict(graded["outcome"].value_counts().iter_rows())
     risks = analysis.terms.early(1) if early else Risks(alpha, alpha)
+    baseline, candidate = _unit_scores(found)
     unjudged = analysis.judge.unjudged if analysis.judge and is_candidate else 0
     return ArmSummary(
         name=analysis.candidate if is_candidate else analysis.baseline,
         passed=int((scores == 1).sum()),
         scored=len(scores),
-        pass_rate=points(_pass_rate(_unit_scores(found)[is_candidate], risks, early)),
+        pass_rate=points(_pass_rate(candidate if is_candidate else baseline, risks, early)),
         calls=len(rows),
         runs=rows["run"].n_unique(),
         outcomes={outcome.value: 0 for outcome in Outcome} | counts,

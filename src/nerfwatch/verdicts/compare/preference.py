@@ -145,9 +145,9 @@ def believed(decision: Decision, judge: JudgeSummary) -> Decision:
 
 def is_hopeless(judge: JudgeSummary) -> bool:
     """Whether further rulings would be money wasted."""
-    return 2 * judge.unreadable > judge.calls >= 4 * FEWEST_UNITS or (
-        judge.decoys_preferred == judge.decoys >= FEWEST_UNITS
-    )
+    is_unreadable = judge.calls >= 4 * FEWEST_UNITS and judge.unreadable > judge.calls / 2
+    is_fooled = judge.decoys >= FEWEST_UNITS and judge.decoys_preferred == judge.decoys
+    return is_unreadable or is_fooled
 
 
 def _doubt(judge: JudgeSummary, shows_gain: bool) -> Why | None:

@@ -55,7 +55,7 @@ def create_study(
     suffix = questions.suffix.lower() if questions and not as_read else ".jsonl"
     copy = ledger.private / f"questions{suffix}"
     models = [name for name in arms if name != control]
-    watch: dict[str, object] = {"arms": models} if models[1:] else {"arm": models[0]}
+    watch: dict[str, object] = {"arms": models} if len(models) > 1 else {"arm": models[0]}
     watch |= {"control": control, "pools": [*copies], "pins": pins}
     if questions or set(copies) != {PROBES}:
         arms = {name: _thinking(arm) for name, arm in arms.items()}

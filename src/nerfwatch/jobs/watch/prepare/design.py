@@ -68,7 +68,7 @@ class Design:
         return self.lock.model_dump(include=shown) | {
             "weekly_dollars": self.weekly.dollars,
             "weekly_tokens": 7 * tokens // len(self.days),
-            "weekly_points": per_point and self.weekly.tokens / per_point,
+            "weekly_points": self.weekly.tokens / per_point if per_point else None,
             "measured": self.measured,
             "window_mde": window_mde,
         }
@@ -181,7 +181,7 @@ def design_study(study: Study, terms: Terms, goal: Goal | None = None) -> Design
         weights=dict(sorted(by_id.items())),
         control_questions=sorted(controls),
         goal=aim,
-        mde=mde and round(mde, 2),
+        mde=None if mde is None else round(mde, 2),
         drawn_from=source,
         registration="",
         pins=pins,

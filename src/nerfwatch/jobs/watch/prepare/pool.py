@@ -12,6 +12,7 @@ from nerfwatch.questions.generated import generate_pool
 from nerfwatch.questions.generated.families import FAMILIES
 from nerfwatch.questions.pools import POOLS, load_pool
 from nerfwatch.questions.probes import probe_pool
+from nerfwatch.questions.reading import OWN_CANARY
 from nerfwatch.study import GENERATED, PROBES, Study, require_private
 from nerfwatch.tables.source import read_text
 
@@ -30,7 +31,7 @@ def seed_of(study: Study) -> str:
 
 def keep_private(path: Path, questions: Sequence[Question]) -> None:
     """Write questions with a canary, by which they can be found if they ever leak."""
-    write_questions(path, questions, canary=f"nerfwatch:{uuid.uuid4()}")
+    write_questions(path, questions, canary=f"{OWN_CANARY}{uuid.uuid4()}")
 
 
 def copy_path(study: Study, pool: str) -> Path:

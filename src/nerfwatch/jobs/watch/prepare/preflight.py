@@ -59,7 +59,7 @@ def _named(checks: Mapping[str, Check]) -> list[Check]:
 
 def _validation(study: Study, runs: Sequence[Run], lock: Lock, arm: str) -> Check:
     verdicts = [stored.verdict for run, stored in validations(runs, arm) if validates(run, lock)]
-    step = "Run: nerfwatch validate" + (f" --arm {arm}" if study.watch.models[1:] else "")
+    step = "Run: nerfwatch validate" + (f" --arm {arm}" if len(study.watch.models) > 1 else "")
     details = {
         None: f"The study as locked has not been validated. {step}",
         "failed": f"The model differed from itself, as up to 3 in 100 do by chance. {step}",

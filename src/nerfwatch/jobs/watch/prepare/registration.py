@@ -74,7 +74,7 @@ def _validation(models: Sequence[str], lock: Lock, runs: Sequence[Run]) -> list[
     lines = []
     for model in models:
         found, blind_spots = validation_of(runs, lock, model, details=False)
-        name = f"`{_one_line(model)}`: " if models[1:] else ""
+        name = f"`{_one_line(model)}`: " if len(models) > 1 else ""
         lines += [name + line for line in (*found, *blind_spots)]
     return lines
 
