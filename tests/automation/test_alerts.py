@@ -108,6 +108,19 @@ def test_a_change_and_its_recovery_are_each_told_once_for_that_model(
     ]
 
 
+def test_a_model_that_catches_up_after_the_others_has_its_news_told_that_day(
+    cli, server, monkeypatch, inbox
+):
+    study = small_study(cli, monkeypatch, 12, f"--watch {OTHER} {TERMS} --max-tokens 2000")
+    usual, short = lively(), lively(length=0.3)
+    live_through(server, study, [usual] * 5, 1)
+    server.script = lambda asked: Answer(status=404) if asked.model == "good" else usual(asked)
+    assert cli("run").code == 3
+    server.script = short
+    assert cli("run").code == 0
+    assert any(f"{GOOD}: an incident" in message for message in inbox.messages())
+
+
 def test_a_change_that_comes_and_goes_is_told_as_that(cli, server, monkeypatch, inbox):
     study = small_study(cli, monkeypatch, 15, f"{TERMS} --max-tokens 2000")
     usual, short = lively(), lively(length=0.3)

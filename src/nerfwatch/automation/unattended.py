@@ -168,7 +168,7 @@ def _look_for_news(
     for alert in events.missed(_subject(study.ledger), today, runs, list(outbox.alerts)):
         outbox.add(alert)
     # Most hours nothing has changed, and the analysis is the slow part of such a run.
-    seen, state = study.ledger.private / "alerted", str([today, *(run.last for run in runs[-1:])])
+    seen, state = study.ledger.private / "alerted", _state(runs, today)
     if seen.exists() and seen.read_bytes() == state.encode():
         return
 
@@ -183,6 +183,11 @@ def _look_for_news(
         for alert in news(study_status(study, today).statuses):
             outbox.add(alert)
     write_file(seen, state)
+
+
+def _state(runs: Sequence[Run], today: date) -> str:
+    """Any run may have grown: a model can catch up after the others have finished."""
+    return content_hash([str(today), [run.last for run in runs]])
 
 
 def _one_run_each(runs: Sequence[Run], today: date) -> bool:
