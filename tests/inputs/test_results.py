@@ -1,5 +1,6 @@
 import contextlib
 from datetime import date, datetime, timedelta, timezone
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -165,3 +166,9 @@ def test_an_id_that_a_spreadsheet_made_a_decimal_still_pairs(file):
 def test_a_row_of_averages_does_not_count_as_a_question(file):
     with pytest.raises(NerfwatchError, match='line 4: "Average" looks like a summary'):
         read_samples(file("r.csv", "id,old,new\nq1,1,0\nq2,0,0\nAverage,0.5,0\n"))
+
+
+def test_scores_on_any_scale_do_not_keep_a_file_from_being_verified(cli):
+    rows = [f"q{n % 20},{arm},{arm}{n % 3},{n % 10}" for arm in "ab" for n in range(200)]
+    Path("scored.csv").write_text("\n".join(["item,arm,answer,score", *rows]), "utf-8")
+    assert cli("verify a b --from scored.csv --json").json["verdict"] == "different"

@@ -7,6 +7,7 @@ from typing import Any
 
 from nerfwatch.interchange.picking import pick_pair
 from nerfwatch.interchange.results import read_parts
+from nerfwatch.interchange.values import LARGEST
 from nerfwatch.jobs.verdicts import come_out, verdict_of
 from nerfwatch.jobs.verify.plan import VerifyPlan
 from nerfwatch.jobs.verify.samples import frame_of, labels_of, latest
@@ -68,7 +69,8 @@ def _farness(result: Verification) -> tuple[int, float]:
 
 def verified_of_files(paths: Sequence[Path], arms: Sequence[str]) -> Verified:
     reference, *suspects = arms
-    parts = read_parts(paths)
+    # Scores have no part in a verification, so they may be on any scale.
+    parts = read_parts(paths, scale=(-LARGEST, LARGEST))
     picked = (pick_pair(parts, reference, suspect) for suspect in suspects)
     return Verified([verify(*pair, suspects=len(suspects)) for pair in picked])
 
