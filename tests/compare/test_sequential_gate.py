@@ -111,6 +111,24 @@ def test_a_suspected_regression_is_confirmed_on_fresh_samples(cli, server):
     assert len(server.asked) - 80 < 80
 
 
+def test_a_metric_that_collapses_beside_a_steady_one_is_confirmed_too(cli, server):
+    write("marks.py", "def mark(reply, _): return {'any': True, 'polite': 'please' in reply.text}")
+    terms = STORED.replace("--grader number", "--grader python/marks.py:mark")
+    server.script = lambda asked: Answer("Yes, please." if asked.model == "good" else "Yes.")
+    cli(f"baseline {GOOD} {terms}")
+    result = cli(f"compare {GOOD} {OTHER} {terms} --json")
+    assert (result.code, result.json["metric"]) == (1, "polite")
+
+
+def test_stored_timings_do_not_pass_a_latency_limit(cli, server):
+    write_questions(12)
+    server.script = lambda asked: right(asked, delay=0.1)
+    cli(f"baseline {GOOD} {STORED}")
+    server.script = lambda asked: right(asked, delay=0.1 * (asked.model == "other"))
+    result = cli(f"compare {GOOD} {OTHER} {STORED} --max-latency-increase 50 --json")
+    assert result.json["verdict"] == "latency-regression"
+
+
 def test_a_baseline_that_fell_since_it_was_stored_is_named_and_never_passes(cli, server):
     cli(f"baseline {GOOD} {STORED}")
     server.script = lambda asked: (wrong if asked.question % 2 else right)(asked)

@@ -1,9 +1,10 @@
 import random
 import re
+import time
 from pathlib import Path
 
 import pytest
-from harness import BAD, GOOD, KEY, OTHER, PROTOCOLS, TERMS, records, write_questions
+from harness import BAD, GOOD, KEY, OTHER, PROTOCOLS, TERMS, records, spawn, write_questions
 from mock_server import Answer, right
 
 LONG = "--questions questions.csv --grader number --max-tokens 4000 --price 1,10 --price 1,10"
@@ -70,6 +71,19 @@ def test_a_gateway_that_adds_to_each_question_cannot_pass_the_cap(cli, server):
     server.script = script
     assert cli(f"compare {GOOD} {OTHER} {LONG} --max-spend 0.5").code == 3
     assert 0.3 < server.billed(1, 10) <= 0.5
+
+
+def test_calls_that_a_kill_cut_off_count_at_what_a_gateway_turns_out_to_bill(cli, server):
+    server.script = lambda asked: right(asked, input_tokens=20_000, delay=0.3 * (asked.number < 8))
+    command = f"compare {GOOD} {OTHER} {TERMS} --rule fixed --max-spend"
+    with spawn(f"{command} 0.5") as process:
+        while len(server.asked) < 8 and process.poll() is None:
+            time.sleep(0.002)
+        process.kill()
+    stopped = [cli(f"{command} 0.5") for _ in range(3)][-1]
+    assert 0.3 < 0.02 * len(server.asked) <= 0.5
+    advised = re.findall(r"--max-spend ([\d.]+) should", " ".join(stopped.out.split()))
+    assert cli(f"{command} {advised[-1]}").code == 0
 
 
 def test_under_a_roomy_cap_the_first_calls_do_not_wait_for_a_bill(cli, server):

@@ -70,7 +70,9 @@ def test_a_pilot_keeps_to_its_cap_and_resumes_for_a_model_that_is_always_wrong(
     result = cli("lock --max-spend 0.05")
     assert (result.code, "--max-spend" in result.err) == (2, True)
     assert 0 < server.billed(1, 2) <= 0.05
-    assert (cli("lock").code, len(server.asked), levels()) == (0, 42, {1})
+    locked = cli("lock")
+    assert (locked.code, len(server.asked), levels()) == (0, 42, {1})
+    assert "passed none of the pilot's questions" in " ".join(locked.out.split())
 
 
 def test_a_plain_file_locks_whole_with_no_call(cli, server, monkeypatch):

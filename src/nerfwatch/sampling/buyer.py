@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from nerfwatch.errors import Cause, NerfwatchError, RunStopped
-from nerfwatch.ledger import RunWriter, read_run
+from nerfwatch.ledger import Ledger, Run, RunWriter, read_run
 from nerfwatch.programs.place import WrongVersion
 from nerfwatch.providers import CallFailed, Chat, Connection
 from nerfwatch.records import JUDGE, Failure, Reply, Slot
@@ -61,7 +61,9 @@ class Buyer:
             server = provider.conditions().get("endpoint", provider.arm.model)
             endpoint = endpoints.setdefault(server, Endpoint(provider.most_at_once()))
             self._lines[name] = Line(connection, tariffs[name], endpoint)
-        for overrun in read_run(writer.path, every_line=False).lines("overrun"):
+        run = read_run(writer.path, every_line=False)
+        self._without_bill = _cut_off(run, writer.ledger)  # Calls counted at their reserve.
+        for overrun in run.lines("overrun"):
             if line := self._lines.get(overrun["arm"]):
                 line.least_reserve = Amount(overrun["reserve"])
 
@@ -96,7 +98,7 @@ class Buyer:
                 tries, most = attempts - refusals.total(), _ATTEMPTS
             what = f"{arm}, question {slot.item}: {result.reason}."
             if not result.retry or tries >= most or refusals.total() >= _REFUSALS:
-                self._say(what, "This counts as an error, not as a wrong answer.", result.detail)
+                self._say(what, "It is recorded as a failed call.", result.detail)
                 return Purchase(result, cost, attempt.latency, attempts, tuple(failures))
             wait = result.retry_after or min(_FIRST_WAIT * 2 ** (tries - 1), _LONGEST_BACKOFF)
             if wait > _LONGEST_WAIT:
@@ -134,7 +136,9 @@ class Buyer:
             result, latency = await line.ask(chat, self._timeout)
             if isinstance(result, Reply):
                 billed = line.tariff.bill(result) or reserve
-            elif not result.billed:
+            elif result.billed:
+                self._without_bill += 1
+            else:
                 billed = Amount()
         except NerfwatchError as error:
             if not isinstance(error, WrongVersion):  # Any other comes before the model has run.
@@ -178,6 +182,10 @@ class Buyer:
         """The cap rests on the reserves, so it cannot be promised once one has been passed."""
         line = self._lines[arm]
         line.least_reserve = line.least_reserve.at_least(Amount(2 * billed.dollars))
+        # The calls whose bill never came may have cost as much.
+        self._budget.spent += Amount(billed.dollars - reserve.dollars) * self._without_bill
+        self._without_bill = 0
+        self._carry_totals()
         self._writer.append("overrun", {"arm": arm, "reserve": line.least_reserve.dollars})
         self._brake.stop(
             Cause.CAP,
@@ -223,3 +231,9 @@ class Buyer:
 
     def _say(self, *sentences: str) -> None:
         say(self._scrub(" ".join(sentences).strip()))
+
+
+def _cut_off(run: Run, ledger: Ledger) -> int:
+    """How many of the run's calls were sent and never came to anything, as after a kill."""
+    sent, failed = (sum(map(len, run.blocks(kind))) for kind in ("call", "failure"))
+    return max(sent - failed - len(ledger.kept(run.id)), 0)

@@ -1,6 +1,7 @@
 """Telling the user what a run should cost, and what its cap means for it."""
 
 from collections.abc import Sequence
+from statistics import fmean
 
 from nerfwatch.providers import provider_of
 from nerfwatch.sampling.budget import Amount, Budget
@@ -77,7 +78,11 @@ class Outlook:
         # A watch's cap is in its lock, and only a job that announces takes the option.
         if not self._takes_option or not (left := self._left(calls)):
             return ""
-        enough = self._budget.spent + self._estimate(left).cap(headroom=2, reserves=2)
+        # A gateway that adds to each question makes calls dearer than any estimate has them.
+        needed = self._estimate(left).cap(headroom=2, reserves=2)
+        if costs := [each.cost for each in self._sampler.recorded.values() if each.cost]:
+            needed = needed.at_least(Amount(fmean(costs) * len(left) + 4 * max(costs)))
+        enough = self._budget.spent + needed
         if enough.dollars <= self._budget.cap.dollars:
             return ""
         return f" {advised_cap(enough.dollars)}"

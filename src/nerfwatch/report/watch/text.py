@@ -341,7 +341,7 @@ def incident_note(incident: Incident) -> str:
 
 def _sizes(when: str, accuracy: Interval | None, ratio: Interval | None) -> str:
     parts = [f"accuracy moved {_points(accuracy)}"] if accuracy else []
-    if ratio:
+    if ratio and not ratio.low == ratio.high == 1:
         parts.append(f"reply length moved {with_ends(from_ratio(ratio), '+z.0%')}")
     return f"{when}, {' and '.join(parts)}." if parts else ""
 

@@ -111,7 +111,8 @@ def decide(grids: Sequence[Grid], terms: Terms, cached: bool = False) -> Decisio
     elif verdict in PASSES and slowest and not (latency and latency.estimate <= slowest):
         verdict, why, ask = "inconclusive", "latency-undecided", None
     is_over = verdict in ("cost-regression", "latency-regression") or why == "latency-undecided"
-    if is_over and grids[worst].stored:
+    # Stored timings are of another day, and perhaps another machine, so they pass nothing either.
+    if grids[worst].stored and (is_over or (slowest and is_open and enough)):
         verdict, why, ask = "inconclusive", "unconfirmed", Ask(Step.FRESH, grids[worst].asked)
     if cached and why in (*_OPEN, "missing-questions"):
         why, ask = "cached-replies", None
@@ -245,9 +246,10 @@ def _fails_alone(grid: Grid) -> bool:
     return score_statistic(known(rates[1] - rates[0])) > _LOPSIDED_Z
 
 
-def _rank(found: Finding) -> tuple[int, bool, float]:
-    """Of two undecided metrics, the worse is one that more samples could not settle."""
-    return severity(found.verdict), found.ask is None, found.look.drop.estimate
+def _rank(found: Finding) -> tuple[int, bool, bool, float]:
+    """Of undecided metrics, the worst looks worse than a stored baseline, or cannot be settled."""
+    is_suspected = found.ask is not None and found.ask.step is Step.FRESH
+    return severity(found.verdict), is_suspected, found.ask is None, found.look.drop.estimate
 
 
 def _joined(asks: Sequence[Ask | None]) -> Ask:

@@ -46,6 +46,11 @@ def candidates_of(study: Study, dial: Dial, runs: Sequence[Run]) -> Candidates:
     if dial.levels:
         levels = ", ".join(f"{family} {level}" for family, level in dial.levels.items())
         origin += f" The difficulty, from 1 to {DIFFICULTIES[-1]}, is: {levels}."
+    if dial.passed_none:
+        origin += (
+            f" But {watch.models[0]} passed none of the pilot's questions, so no fall in its "
+            "accuracy can show. Its replies, in private/replies, may say why."
+        )
 
     if found := calibration_of(list(filter(has_key, pool)), runs):
         keyless = [question for question in pool if not has_key(question)]

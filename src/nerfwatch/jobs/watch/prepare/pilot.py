@@ -34,6 +34,7 @@ class Dial:
     levels: dict[str, int]  # By family.
     lengths: dict[str, float]  # The mean output tokens near that level, where they are known.
     spend: float = 0.0
+    passed_none: bool = False
 
 
 def dial_of(study: Study, runs: Sequence[Run]) -> Dial | None:
@@ -52,7 +53,8 @@ def dial_of(study: Study, runs: Sequence[Run]) -> Dial | None:
         own = [sample for sample in samples if sample.family == family and sample.usage]
         if near := sorted(own, key=lambda sample: abs(_difficulty(sample) - level))[:3]:
             lengths[family] = fmean(sample.output_tokens or 0 for sample in near)
-    return Dial(levels, lengths, pilots[-1].spend)
+    passed_none = not any(sample.passed(IN_WATCH) for sample in samples)
+    return Dial(levels, lengths, pilots[-1].spend, passed_none)
 
 
 def set_dial(study: Study, terms: Terms) -> Dial:
