@@ -8,8 +8,10 @@ from inspect_ai.scorer import Score
 
 from nerfwatch.demo.watch import simulated_watch
 from nerfwatch.errors import NerfwatchError
-from nerfwatch.interchange import export, one_row_a_sample, pick_arms, read_many, tidy, traces
-from nerfwatch.interchange.results import read_sources
+from nerfwatch.interchange import export, one_row_a_sample, read_many, tidy
+from nerfwatch.interchange.picking import pick_pair
+from nerfwatch.interchange.results import read_parts, read_sources
+from nerfwatch.interchange.traces import traces
 
 
 def inspect_log(path, scores, model="mock/a"):
@@ -114,7 +116,7 @@ def test_deepeval_metrics_are_read_with_higher_as_better(file, wrapped):
 def test_a_log_is_traced_by_its_own_ids_and_its_text_stays_out_of_the_samples(tmp_path):
     scores = {"Secret?": {"qa": Score(value="I", explanation="Secretly wrong")}}
     paths = [inspect_log(tmp_path / f"{name}.json", scores, f"mock/{name}") for name in "ab"]
-    samples, *_ = pick_arms(paths, "mock/a", "mock/b")
+    samples, *_ = pick_pair(read_parts(paths), "mock/a", "mock/b")
     assert set(samples["item"]) == {"1"}
     assert "Secret" not in samples.write_csv()
     trace = traces(read_sources(paths))["1"]

@@ -12,13 +12,17 @@ from inspect_ai.scorer import Score
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.interchange.export import export
-from nerfwatch.interchange.picking import pick_arms
-from nerfwatch.interchange.results import read_many, read_samples
+from nerfwatch.interchange.picking import pick_pair
+from nerfwatch.interchange.results import read_many, read_parts, read_samples
 from nerfwatch.interchange.tidy import tidy
 
 QUICK = settings(
     derandomize=True, deadline=None, max_examples=60, suppress_health_check=HealthCheck
 )
+
+
+def pick_arms(paths, baseline, candidate):
+    return pick_pair(read_parts(paths), baseline, candidate)
 
 
 def inspect_log(path, marks, model="mock/a"):

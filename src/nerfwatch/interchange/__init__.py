@@ -2,8 +2,6 @@
 
 from nerfwatch.interchange.export import export
 from nerfwatch.interchange.ledgers import ASIDE, samples_of
-from nerfwatch.interchange.picking import pick_arms
 from nerfwatch.interchange.results import read_many
 from nerfwatch.interchange.scores import one_row_a_sample
-from nerfwatch.interchange.tidy import LEAN, Form, tidy
-from nerfwatch.interchange.traces import Trace, TracedReply, traces
+from nerfwatch.interchange.tidy import LEAN, tidy

@@ -1,7 +1,7 @@
 """Which samples a user means by A and B, among the result files that they named."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,14 +9,7 @@ import polars as pl
 
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.interchange.peers.promptfoo import PROMPT_MARK
-from nerfwatch.interchange.results import Part, file_arm, joined, read_parts, renamed
-from nerfwatch.interchange.scores import Scale
-
-
-def pick_arms(
-    paths: Iterable[str | Path], baseline: str, candidate: str, *, scale: Scale | None = None
-) -> tuple[pl.DataFrame, str, str]:
-    return pick_pair(read_parts(paths, scale=scale), baseline, candidate)
+from nerfwatch.interchange.results import Part, file_arm, joined, renamed
 
 
 def pick_pair(

@@ -1,6 +1,6 @@
 """Our own records on disk. It stores them, and makes nothing of them."""
 
-from nerfwatch.ledger.chain import portable, whole_lines
+from nerfwatch.ledger.chain import portable
 from nerfwatch.ledger.moment import Moment, as_it_stood
 from nerfwatch.ledger.notes import (
     Deviation,

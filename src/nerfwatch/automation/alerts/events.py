@@ -76,7 +76,7 @@ def findings(subject: Subject, status: "Status", today: date, wording: Wording) 
     for incident in status.incidents:
         if since < str(incident.run) and incident.run != status.alarm_run:
             # Failed calls alone are the news that a stopped run may already have brought.
-            kind = "run" if incident.signals == ["errors"] else "incident"
+            kind = "run" if incident.is_outage else "incident"
             yield subject.alert(incident.run, kind, "an incident", wording.incident(incident))
 
 

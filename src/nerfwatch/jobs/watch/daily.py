@@ -230,7 +230,7 @@ class _Day:
 
 def _stands_out(status: Status) -> bool:
     """Failed calls alone need no second round: the catch-up asks them again."""
-    return any(each.ongoing and each.signals != ["errors"] for each in status.incidents)
+    return any(each.ongoing and not each.is_outage for each in status.incidents)
 
 
 def _lacking(begun: Sequence[Run], calls: Sequence[Call]) -> list[Call]:

@@ -178,6 +178,9 @@ def _statuses(
             usable = _last_usable_run(samples.filter(arm=name), _planned(lock, not is_control))
             last = date.fromordinal(usable)
             audited = _without_flagged(audit, samples, settings) if audit else []
+        role = "retired" if name in roster.retired else "watched"
+        if is_control:
+            role = "control"
         validated = name if len(roster.watched) > 1 else None
         validation, blind_spots = disclosures.validation_of(its, lock, validated)
         return replace(
@@ -189,7 +192,7 @@ def _statuses(
             validation=validation,
             blind_spots=blind_spots if status else [*disclosures.unseen(study), *blind_spots],
             audit=[*shared.audit, *audited],
-            role="control" if is_control else "retired" if name in roster.retired else "watched",
+            role=role,
             earlier=list(earlier_periods(its, name, roster.control, lock)),
             withdrawn=list(withdrawn_runs(its, name)),
         )

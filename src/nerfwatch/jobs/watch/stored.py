@@ -8,6 +8,7 @@ import polars as pl
 from pydantic import Field
 
 from nerfwatch.interchange import LEAN, samples_of
+from nerfwatch.jobs.verdicts import verdict_of
 from nerfwatch.jobs.watch.lock import Lock, read_lock
 from nerfwatch.jobs.watch.roster import model_of, roster_of
 from nerfwatch.ledger import Run, RunWriter, portable, set_aside_after, watch_runs
@@ -70,8 +71,7 @@ def record_verdict(study: Study, writer: RunWriter, arm: str) -> Status | None:
 
 def rederive(runs: Sequence[Run], run: Run) -> tuple[str, bool]:
     """Today's verdict on the ledger as it stood after `run`, and whether it is the stored one."""
-    stored = run.verdict(WatchVerdict)
-    assert stored is not None
+    stored = verdict_of(run, WatchVerdict)
     runs = [each for each in runs if each.id <= stored.through and each.id not in stored.left_out]
     samples = baseline_samples(runs, stored.settings["arm"], stored.settings["control"])
     status, then = monitor(samples, **stored.settings), dict(stored)

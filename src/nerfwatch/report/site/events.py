@@ -53,7 +53,7 @@ def events_of(found: StudyStatus) -> list[Event]:
 def _findings(status: Status) -> Iterator[Event]:
     for incident in status.incidents:
         text = _sizes(incident) or "Its answers were unlike those of other days."
-        if incident.signals == ["errors"]:
+        if incident.is_outage:
             text = "Most calls failed."
         yield Event(incident.run, "incident", "Incident", text)
     for episode in status.episodes:

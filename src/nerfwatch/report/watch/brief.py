@@ -154,7 +154,7 @@ def sized(status: Status) -> Status | Incident:
 def _how_big(status: Status) -> Figure:
     if status.verdict == "not-detected":
         return Figure("How big", "Nothing found", unseen_size(status) or "")
-    if status.verdict == "incident" and status.incidents[-1].signals == ["errors"]:
+    if status.verdict == "incident" and status.incidents[-1].is_outage:
         day = status.days[-1]
         return Figure("How big", f"{day.errors:,} of {count(day.samples, 'call')} failed", "")
     when = "While it lasted. " if status.verdict == "recovered" else ""
@@ -214,7 +214,7 @@ def unseen_size(status: Status) -> str | None:
 
 def _how_sure(status: Status) -> Figure:
     if status.verdict == "incident":
-        if status.incidents[-1].signals == ["errors"]:
+        if status.incidents[-1].is_outage:
             return Figure("How sure", "Not known", "Failed calls say nothing of its answers.")
         return Figure(
             "How sure", "Not sure yet", "An unchanged model has about one such day a year."

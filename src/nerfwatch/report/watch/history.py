@@ -29,7 +29,7 @@ def periods(found: StudyStatus) -> list[Status]:
 
 def day_states(status: Status) -> Iterator[tuple[Day, str]]:
     """A day is `usual` only if it was looked at, and nothing was found."""
-    incidents = {each.run for each in status.incidents if each.signals != ["errors"]}
+    incidents = {each.run for each in status.incidents if not each.is_outage}
     changes = [
         (day_number(each.began), None if each.ended is None else day_number(each.ended))
         for each in status.episodes

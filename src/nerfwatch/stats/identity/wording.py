@@ -41,7 +41,8 @@ def wording_sketch(text: str, key: bytes) -> str | None:
     keyed = hashlib.blake2b(key=hashlib.sha256(key).digest(), digest_size=BITS // 8)
     digests = bytearray()
     for feature in features:
-        (digest := keyed.copy()).update(feature.encode(errors="replace"))
+        digest = keyed.copy()
+        digest.update(feature.encode(errors="replace"))
         digests += digest.digest()
     weights = np.sqrt(list(features.values()))
     bits = np.packbits(weights @ _signs(bytes(digests)) > 0)

@@ -55,6 +55,11 @@ class Incident:
     token_ratio: Interval | None
     ongoing: bool
 
+    @property
+    def is_outage(self) -> bool:
+        """Whether all that stood out is that most calls failed."""
+        return self.signals == ["errors"]
+
 
 @dataclass(frozen=True)
 class Episode:
