@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from nerfwatch.errors import NerfwatchError, RunStopped
-from nerfwatch.interchange import samples_of
+from nerfwatch.interchange import LEAN, samples_of
 from nerfwatch.jobs.verdicts import verdict_of
 from nerfwatch.jobs.watch.lock import Cap, Lock, locked_panel
 from nerfwatch.jobs.watch.plan import job_of
@@ -170,7 +170,7 @@ class _Baseline:
         days = [run for run in watch_runs(runs, arm) if open_runs.get(run.id) != 0]
         days.sort(key=lambda run: run.id in open_runs)
         # All are read together, since the name of a run's harness depends on the others.
-        samples, parts = samples_of(days, runs).filter(arm=arm), list[pl.DataFrame]()
+        samples, parts = samples_of(days, runs, form=LEAN).filter(arm=arm), list[pl.DataFrame]()
         for run in reversed(days):
             if run.id in open_runs:
                 rows = len(samples_of([run]).filter(arm=arm))

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from nerfwatch.errors import NerfwatchError
-from nerfwatch.interchange import tidy
+from nerfwatch.interchange import LEAN, tidy
 from nerfwatch.stats.arrays import Floats
 from nerfwatch.stats.detector.odd import DEPTH, Baseline, Pairs, Readings, readings_of
 from nerfwatch.stats.detector.signals import signal_of, sources
@@ -68,7 +68,7 @@ class Usual:
         arm: str | None = None,
         earlier_alarm: Sequence[RunLabel] | None = None,
     ) -> "Usual":
-        samples = tidy(samples)
+        samples = tidy(samples, form=LEAN)
         arm = choose_arm(samples, arm, None)
         series = with_cached(series_of(samples, arm))
         findings = find(series, earlier_alarm)
@@ -78,11 +78,12 @@ class Usual:
             raise NerfwatchError(f'"{arm}" has no replies to check against. Next: nerfwatch run')
         day = pl.col("run").cast(pl.Int64) - series.grid.origin
         own = samples.filter(arm=arm).with_columns(run=day)
-        ordinary = own.filter(pl.col("run").is_in(days.tolist()))
-        harness = ordinary.sort("run")["harness"].drop_nulls()
-        if len(harness):
-            ordinary = ordinary.filter(pl.col("harness").fill_null(harness[-1]) == harness[-1])
-        latest = ordinary.filter(pl.col("run").rank("dense", descending=True) <= DEPTH)
+        run, harness = pl.col("run"), pl.col("harness")
+        kept = run.is_in(days.tolist())
+        used = own.select("run", "harness").filter(kept).sort("run")["harness"].drop_nulls()
+        if len(used):
+            kept &= harness.fill_null(used[-1]) == used[-1]
+        latest = own.filter(kept & (run >= run.filter(kept).unique().top_k(DEPTH).min()))
         baseline = findings.whole.history.looks[-1].scan.baseline
         return cls(arm, latest, baseline.before(series.run_of(int(days[-1])) + 1))
 
@@ -95,7 +96,9 @@ class Usual:
     def check(self, samples: pl.DataFrame) -> Check:
         """The verdict on all the fresh `samples` so far. It is safe to ask after every one."""
         today = self.samples["run"].to_numpy().max() + 1
-        new = tidy(samples).with_columns(arm=pl.lit(self.arm), run=pl.lit(today, pl.Int64))
+        new = tidy(samples, form=LEAN).with_columns(
+            arm=pl.lit(self.arm, pl.Categorical), run=pl.lit(today, pl.Int64)
+        )
         series = with_cached(series_of(pl.concat([self.samples, new]), self.arm))
         earlier = list(range(self.samples["run"].n_unique()))
         if new.is_empty():
