@@ -163,6 +163,12 @@ def test_an_id_that_a_spreadsheet_made_a_decimal_still_pairs(file):
     assert set(frame["arm"]) == {"0.0", "1.0"}
 
 
+@pytest.mark.parametrize("slip", ["New", "new.", "ｎｅｗ"])
+def test_rows_with_a_slip_in_the_models_name_are_not_left_out(file, slip):
+    with pytest.raises(NerfwatchError, match=f'line 4: the model is "{slip}" here and "new" above'):
+        read_samples(file("r.csv", f"item,arm,correct\nq1,old,1\nq1,new,1\nq1,{slip},0\n"))
+
+
 def test_a_row_of_averages_does_not_count_as_a_question(file):
     with pytest.raises(NerfwatchError, match='line 4: "Average" looks like a summary'):
         read_samples(file("r.csv", "id,old,new\nq1,1,0\nq2,0,0\nAverage,0.5,0\n"))

@@ -1,10 +1,12 @@
 """The names of items and arms: ones that pair up, can be found again, and hold no question."""
 
+import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import polars as pl
 
+from nerfwatch.errors import NerfwatchError
 from nerfwatch.interchange.peers.rows import PRIVATE, Row
 from nerfwatch.interchange.values import respelled
 from nerfwatch.tables import CODE, as_text, public_id
@@ -23,6 +25,21 @@ def plain_names(cells: pl.Series, *, ids: bool = False) -> pl.Series:
         return names.str.replace(r"^(\d+)[.,]0$", "${1}") if ids else names
 
     return respelled(cells, plain)
+
+
+def check_arms(samples: pl.DataFrame, where: Callable[[int], str]) -> None:
+    """Rows with a slip in their model's name would be left out as another model's."""
+    if samples["harness"].count():  # Our own export, in which no name was typed.
+        return
+    known: dict[str, str] = {}
+    for row in samples["arm"].arg_unique():
+        name = samples["arm"][row]
+        first = known.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+        if first != name:
+            raise NerfwatchError(
+                f'{where(row)}: the model is "{name}" here and "{first}" above. Spell them alike '
+                "if they are one model, or else rename one."
+            )
 
 
 def with_public_ids(samples: pl.DataFrame) -> pl.DataFrame:
