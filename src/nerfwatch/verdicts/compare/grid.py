@@ -25,7 +25,7 @@ class View(Enum):
     """The ways to score calls that failed. A regression is judged in the first, a pass in all."""
 
     COUNTED = (State.LOST, State.DOWN)
-    ANSWERED = ()
+    ANSWERED = frozenset[State]()  # Python 3.11.2 loses an enum's value if it is an empty tuple.
     STRICT = (State.RETRIED, State.LOST, State.DOWN, State.UNSCORED)
 
 
