@@ -9,9 +9,11 @@ jobs:
   checks:
     strategy:
       matrix:
-        python: ["3.11.7", "3.13.1"] # The oldest that we support, and the action's.
+        python: [/usr/bin/python3, /usr/local/bin/python3] # Debian's 3.11, and the action's 3.13.
     runs-on: ubuntu-24.04
-    container: python:${{ matrix.python }}-bookworm
+    container: python:3.13.1-bookworm
+    env:
+      UV_PYTHON: ${{ matrix.python }}
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v6.0.2

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import nerfwatch
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.interchange.results import read_many, read_samples
 from nerfwatch.interchange.tidy import COLUMNS, tidy
@@ -164,9 +165,13 @@ def test_an_id_that_a_spreadsheet_made_a_decimal_still_pairs(file):
 
 
 @pytest.mark.parametrize("slip", ["New", "new.", "ｎｅｗ"])
-def test_rows_with_a_slip_in_the_models_name_are_not_left_out(file, slip):
-    with pytest.raises(NerfwatchError, match=f'line 4: the model is "{slip}" here and "new" above'):
-        read_samples(file("r.csv", f"item,arm,correct\nq1,old,1\nq1,new,1\nq1,{slip},0\n"))
+def test_rows_with_a_slip_in_the_models_name_are_not_left_out(cli, file, slip):
+    path = file("r.csv", f"item,arm,correct,answer\nq1,old,1,x\nq1,new,1,x\nq1,{slip},0,y\n")
+    for job in ("compare", "verify"):
+        assert cli(f"{job} old new --from {path}").refused(f'both "new" and "{slip}"')
+        with pytest.raises(NerfwatchError, match="Spell them alike"):
+            getattr(nerfwatch, job)(read_samples(path), "old", "new")
+    assert cli(f"compare new {slip} --from {path}").code == 3
 
 
 def test_a_row_of_averages_does_not_count_as_a_question(file):

@@ -187,7 +187,7 @@ def test_no_bet_gains_on_average_when_both_arms_are_one_model():
 
 
 def test_unknown_arms_and_missing_answers_are_refused():
-    with pytest.raises(nerfwatch.NerfwatchError, match='no arm "sus"'):
+    with pytest.raises(nerfwatch.NerfwatchError, match='no model "sus"'):
         verified([])
     scored = [{"item": "q", "arm": arm, "correct": True} for arm in ("ref", "sus")]
     with pytest.raises(nerfwatch.NerfwatchError, match="no answers"):

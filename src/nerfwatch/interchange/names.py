@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Sequence
 
 import polars as pl
 
@@ -10,6 +10,9 @@ from nerfwatch.errors import NerfwatchError
 from nerfwatch.interchange.peers.rows import PRIVATE, Row
 from nerfwatch.interchange.values import respelled
 from nerfwatch.tables import CODE, as_text, public_id
+from nerfwatch.text import listed
+
+_NAMES_LISTED = 30
 
 
 def with_plain_names(samples: pl.DataFrame) -> pl.DataFrame:
@@ -27,19 +30,22 @@ def plain_names(cells: pl.Series, *, ids: bool = False) -> pl.Series:
     return respelled(cells, plain)
 
 
-def check_arms(samples: pl.DataFrame, where: Callable[[int], str]) -> None:
-    """Rows with a slip in their model's name would be left out as another model's."""
-    if samples["harness"].count():  # Our own export, in which no name was typed.
-        return
-    known: dict[str, str] = {}
-    for row in samples["arm"].arg_unique():
-        name = samples["arm"][row]
-        first = known.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
-        if first != name:
+def check_picked(arms: Collection[str], *picked: str) -> None:
+    """Refuse a model that has no samples, or some under a slip in its name: they would be lost."""
+    others = {_folded(arm): arm for arm in arms if arm not in picked}
+    for name in picked:
+        if name not in arms:
+            choices = listed([f'"{arm}"' for arm in sorted(arms)], _NAMES_LISTED)
+            raise NerfwatchError(f'The samples have no model "{name}". Choose from {choices}.')
+        if slip := others.get(_folded(name)):
             raise NerfwatchError(
-                f'{where(row)}: the model is "{name}" here and "{first}" above. Spell them alike '
-                "if they are one model, or else rename one."
+                f'The samples have both "{name}" and "{slip}". Spell them alike if they are one '
+                "model, or else rename one."
             )
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
 def with_public_ids(samples: pl.DataFrame) -> pl.DataFrame:

@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from nerfwatch.errors import NerfwatchError
+from nerfwatch.interchange.names import check_picked
 from nerfwatch.interchange.peers.promptfoo import PROMPT_MARK
 from nerfwatch.interchange.results import Part, file_arm, joined, renamed
 
@@ -33,6 +34,9 @@ def pick_pair(
         raise NerfwatchError(
             f'"{baseline}" and "{candidate}" share samples. Name two of: {_listed(parts)}.'
         )
+    check_picked(
+        {part.arm for part in [*parts, *sides[0], *sides[1]]}, *(side[0].arm for side in sides)
+    )
     picked = [
         renamed(part, name)
         for side, name in zip(sides, names, strict=True)

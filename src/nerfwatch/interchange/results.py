@@ -11,7 +11,7 @@ import polars as pl
 from nerfwatch.errors import NerfwatchError
 from nerfwatch.interchange.export import unescaped
 from nerfwatch.interchange.ledgers import ledger_at, own_samples
-from nerfwatch.interchange.names import check_arms, use_own_ids, with_plain_names, with_public_ids
+from nerfwatch.interchange.names import use_own_ids, with_plain_names, with_public_ids
 from nerfwatch.interchange.peers import deepeval, inspect_logs, lm_eval, promptfoo
 from nerfwatch.interchange.peers.rows import Row
 from nerfwatch.interchange.scores import Scale, settled, shares_among
@@ -78,10 +78,8 @@ def _settled(sources: Mapping[Path, Source], scale: Scale | None, form: Form) ->
             frames[path] = _typed_table(_log_table(path, source), scale, form)
         elif isinstance(source, Table):
             table = replace(source, rows=unescaped(source.frame())) if source.only_text else source
-            table = long_table(table, scale)
-            frame = with_plain_names(_typed_table(table, scale, form))
-            check_arms(frame, table.where)
-            frames[path] = with_public_ids(frame)
+            frame = _typed_table(long_table(table, scale), scale, form)
+            frames[path] = with_public_ids(with_plain_names(frame))
     shares = shares_among(list(frames.values()), scale) if frames else []
     return [
         source if isinstance(source, pl.DataFrame) else settled(frames[path], scale, shares)

@@ -116,7 +116,11 @@ def failures(result: Comparison) -> str:
         counts[what] = sum(arm.outcomes[outcome] for arm in arms)
     counts["failed"] = sum(arm.failed_calls for arm in arms)
     counts["could not be judged"] = result.judge.unjudged if result.judge else 0
-    said = [f"{calls:,} {what}" for what, calls in counts.items() if calls]
+    said = [
+        f"{calls:,} {what.replace('were', 'was') if calls == 1 else what}"
+        for what, calls in counts.items()
+        if calls
+    ]
     return f"Of {sum(arm.calls for arm in arms):,} calls, {', '.join(said)}." if said else ""
 
 

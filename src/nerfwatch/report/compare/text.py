@@ -16,7 +16,7 @@ FAILURES = {
     "unparsable": ("could not be parsed", "Their format may have changed."),
     "cut-off": ("were cut off at the token limit", "Raise --max-tokens to test the answers."),
     "over-limit": ("broke a limit on cost or latency", "The answers may still be right."),
-    "refused": ("were refusals", "A filter may have blocked them."),
+    "refused": ("were refused", "A filter may have blocked them."),
 }
 
 

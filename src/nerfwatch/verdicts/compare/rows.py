@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from nerfwatch.errors import NerfwatchError
-from nerfwatch.interchange import ASIDE
+from nerfwatch.interchange import ASIDE, check_picked
 from nerfwatch.interchange.tidy import LEAN, Form
 from nerfwatch.records import Outcome
 from nerfwatch.text import listed
@@ -33,14 +33,10 @@ _NAMES_LISTED = 30
 
 def two_arms(samples: pl.DataFrame, baseline: str, candidate: str) -> pl.DataFrame:
     """Their samples, with `is_candidate`."""
-    arms = samples["arm"].unique().sort().to_list()
+    arms = samples["arm"].unique().to_list()
     if not arms:
         raise NerfwatchError("There are no samples to compare. Give results for both models.")
-    for name in (baseline, candidate):
-        if name not in arms:
-            raise NerfwatchError(
-                f'The samples have no model "{name}". Choose from {_quoted(arms)}.'
-            )
+    check_picked(arms, baseline, candidate)
     samples = samples.filter(pl.col("arm").is_in([baseline, candidate]))
     if baseline != candidate:
         return samples.with_columns(is_candidate=pl.col("arm") == candidate)

@@ -8,10 +8,10 @@ from typing import Any
 import polars as pl
 
 from nerfwatch.errors import NerfwatchError
-from nerfwatch.interchange import one_row_a_sample, tidy
+from nerfwatch.interchange import check_picked, one_row_a_sample, tidy
 from nerfwatch.stats.identity import Probe
 from nerfwatch.stats.interval import Interval
-from nerfwatch.text import count, listed
+from nerfwatch.text import count
 from nerfwatch.verdicts.verify.heard import Replies, replies_of
 from nerfwatch.verdicts.verify.result import Difference, Tell, Verification
 from nerfwatch.verdicts.verify.tells import token_tells
@@ -30,11 +30,10 @@ def verify(samples: Any, reference: str, suspect: str, *, suspects: int = 1) -> 
     """
     samples = one_row_a_sample(tidy(samples))
     if reference == suspect:
-        raise NerfwatchError(f'"{reference}" is both the reference and the suspect. Name two arms.')
-    arms = samples["arm"].unique(maintain_order=True).to_list()
-    for arm in (reference, suspect):
-        if arm not in arms:
-            raise NerfwatchError(f'There is no arm "{arm}". Name two of: {listed(arms, 12)}.')
+        raise NerfwatchError(
+            f'"{reference}" is both the reference and the suspect. Name two models.'
+        )
+    check_picked(samples["arm"].unique().to_list(), reference, suspect)
     both = samples.filter(pl.col("arm").is_in([reference, suspect]))
     if not both["answer"].count():
         raise NerfwatchError('The results have no answers. Put each reply in a column "answer".')
