@@ -172,6 +172,10 @@ def test_rows_with_a_slip_in_the_models_name_are_not_left_out(cli, file, slip):
         with pytest.raises(NerfwatchError, match="Spell them alike"):
             getattr(nerfwatch, job)(read_samples(path), "old", "new")
     assert cli(f"compare new {slip} --from {path}").code == 3
+    assert cli(f"status --arm new --from {path}").refused(f'both "new" and "{slip}"')
+    with pytest.raises(NerfwatchError, match="Spell them alike"):
+        nerfwatch.monitor(read_samples(path), "new")
+    assert len(cli(f"status --from {path} --json").json["arms"]) == 3
 
 
 def test_a_row_of_averages_does_not_count_as_a_question(file):

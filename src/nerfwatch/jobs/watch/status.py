@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from nerfwatch.interchange import LEAN, read_many
+from nerfwatch.interchange import LEAN, check_picked, read_many
 from nerfwatch.jobs.watch import disclosures
 from nerfwatch.jobs.watch.findings import Audit
 from nerfwatch.jobs.watch.judging import judged
@@ -250,6 +250,7 @@ def samples_status(samples: pl.DataFrame, arm: str | None, control: str | None) 
     watched = [name for name in arms if name != control and arm in (None, name)]
     if not watched or control not in (None, *arms):
         monitor(samples, arm, control)  # Raises, and names the choices.
+    check_picked(arms, *filter(None, (arm, control)))
     parts = samples.partition_by("arm") if len(arms) > 1 else [samples]  # One needs no copy.
     own = {rows["arm"][0]: rows for rows in parts}
     found = [_of_samples(own[name], name, control, own.get(control)) for name in watched]

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from nerfwatch.errors import NerfwatchError
-from nerfwatch.interchange import LEAN, one_row_a_sample, tidy
+from nerfwatch.interchange import LEAN, check_picked, one_row_a_sample, tidy
 from nerfwatch.records import IN_WATCH, Counts, Failure, Outcome, counted_as
 from nerfwatch.stats.arrays import Floats, Ints, divide
 from nerfwatch.stats.detector.tables import Measure, Measures
@@ -129,6 +129,7 @@ def choose_arm(samples: pl.DataFrame, arm: str | None, control: str | None) -> s
     for name in (arm, control):
         if name is not None and name not in arms:
             raise NerfwatchError(f'The samples have no model "{name}". Choose from: {choices}.')
+    check_picked(arms, *filter(None, (arm, control)))
     candidates = [name for name in arms if name != control and arm in (None, name)]
     if not candidates:
         raise NerfwatchError(f'"{control}" cannot be its own control. Name another model.')
