@@ -4,6 +4,7 @@ import random
 import time
 from collections import Counter
 
+import numpy as np
 import pytest
 from harness import GOOD, OTHER, TERMS, records, write_questions
 from mock_server import Answer, right
@@ -13,9 +14,9 @@ from nerfwatch.sampling.pace import Pace
 COMPARE = f"compare {GOOD} {OTHER} {TERMS} --rule fixed --json"
 
 
-def simulated(sizes, refusal):
+def simulated(sizes, refusal, draw):
     """The seconds and refusals of eight workers. `refusal(now, size)` gives a wait, or 0."""
-    pace, ready, rest, flying = Pace(), sizes[:8], sizes[8:], []
+    pace, ready, rest, flying = Pace(draw), sizes[:8], sizes[8:], []
     now = refused = 0
     while ready or flying:
         opens = max(now, pace.opens_at()) if ready else math.inf
@@ -31,11 +32,9 @@ def simulated(sizes, refusal):
     return now, refused
 
 
-@pytest.mark.parametrize("calls_a_minute", [8, 40, 100])
-@pytest.mark.parametrize("spread", [0, 0.7])
-def test_a_limit_is_used_nearly_in_full_with_few_refusals(calls_a_minute, spread):
-    draw, used = random.Random(0), 0
-    sizes = [min(draw.lognormvariate(0, spread), 8) for _ in range(400)]
+def limited(calls_a_minute, spread, draw):
+    """The time that a run takes against what its limit allows, and the share that is refused."""
+    sizes, used = [min(draw.lognormvariate(0, spread), 8) for _ in range(400)], 0
 
     def refusal(now, size):
         nonlocal used
@@ -44,15 +43,25 @@ def test_a_limit_is_used_nearly_in_full_with_few_refusals(calls_a_minute, spread
         used += size if short <= 0 else 0
         return max(0, math.ceil(short * 60 / calls_a_minute))
 
-    seconds, refused = simulated(sizes, refusal)
-    assert seconds < 1.15 * 60 * (sum(sizes) / calls_a_minute - 1)
-    assert refused < 0.1 * (len(sizes) + refused)
+    seconds, refused = simulated(sizes, refusal, draw)
+    return seconds / (60 * (sum(sizes) / calls_a_minute - 1)), refused / (len(sizes) + refused)
+
+
+@pytest.mark.parametrize("calls_a_minute", [8, 40, 100])
+@pytest.mark.parametrize("spread", [0, 0.7])
+def test_a_limit_is_used_nearly_in_full_with_few_refusals(calls_a_minute, spread):
+    runs = [limited(calls_a_minute, spread, random.Random(seed)) for seed in range(100)]
+    times, refused = zip(*runs, strict=True)
+    assert np.mean(times) < 1.15
+    assert np.mean(refused) < 0.1
+    assert np.quantile(times, 0.9) < 1.3
 
 
 def test_refusals_that_come_at_any_pace_do_not_slow_a_run_without_end():
-    draw = random.Random(0)
-    seconds, _ = simulated([1] * 1000, lambda now, size: draw.random() < 0.03)
-    assert seconds < 500
+    def seconds(draw):
+        return simulated([1] * 1000, lambda now, size: draw.random() < 0.03, draw)[0]
+
+    assert np.quantile([seconds(random.Random(seed)) for seed in range(100)], 0.95) < 500
 
 
 def test_a_limit_on_tokens_slows_the_run_and_loses_no_sample(cli, server):

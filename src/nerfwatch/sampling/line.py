@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import random
 import sys
 import time
 from dataclasses import replace
@@ -23,7 +24,7 @@ class Endpoint:
     """The queue of calls to one server, which all its models share."""
 
     def __init__(self, most_at_once: int | None) -> None:
-        self.pace, self.queue = Pace(), asyncio.Lock()
+        self.pace, self.queue = Pace(random.Random()), asyncio.Lock()
         # A server that queued the rest itself would spend their time-outs on waiting.
         self.places = asyncio.Semaphore(most_at_once or sys.maxsize)
 

@@ -8,6 +8,7 @@ _REMEMBERED = 30  # Calls over which the rate is measured.
 # Calls between two refusals. A limit that lets through the first number needs no spacing, and
 # only one that lets through fewer than the second can widen the spacing.
 _GOOD_STRETCH, _POOR_STRETCH = 20, 14
+_FULL_STRETCH = 32  # When the gap is right, the easing uses up the margin in so many calls.
 _LONGEST_ROUND_TRIP = 0.2
 _MARGIN = 1.45  # The gap just after a pause, against the measured one.
 _EASING = 24  # Calls after which the gap has halved.
@@ -24,8 +25,8 @@ class Pace:
     that they use up whatever allowance was left unused.
     """
 
-    def __init__(self) -> None:
-        self._jitter = random.Random()
+    def __init__(self, jitter: random.Random) -> None:
+        self._jitter = jitter
         self._paused_at = self._paused_until = self._left_at = -math.inf
         self._gap = self._round_trip = self._wait = self._longest_wait = 0.0
         self._through = 0  # Calls that left since the last pause and were not refused.
@@ -65,3 +66,6 @@ class Pace:
             self._gap = measured
         else:
             self._gap = min(self._gap, measured)
+        # A small limit saves up little, so it would let too wide a gap pass for the right one.
+        if calls > _FULL_STRETCH:
+            self._gap *= _FULL_STRETCH / calls
