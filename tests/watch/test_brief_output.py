@@ -55,6 +55,12 @@ def test_many_models_fit_with_a_deviation_and_a_blind_spot(cli, on_terminal, ser
     assert "First." in full and all(f"{GOOD}-{i} " in full for i in range(12))
 
 
+def test_a_deviation_is_shown_in_the_words_that_went_on_record(cli, server, monkeypatch):
+    small_study(cli, monkeypatch, 1, TERMS)
+    cli("deviation 'Moved to an arm laptop.' --reason 'My arm broke the old one.'")
+    assert "Moved to an arm laptop. Reason: My arm broke" in " ".join(cli("status").out.split())
+
+
 def test_the_steps_before_a_watch_use_plain_words(cli, server, monkeypatch):
     write_questions(6)
     said = cli(f"init study --watch {GOOD} {TERMS}").out

@@ -1,6 +1,5 @@
 """A watch in the terminal: the answer, one table and the next step, or else all that is known."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
@@ -174,9 +173,7 @@ def _on_record(found: StudyStatus) -> list[str]:
         return []
     total = len(found.deviations)
     of_all = f" (the latest of {total})" if total > 1 else ""
-    # Notes that earlier releases wrote call a model an arm.
-    latest = re.sub(r"(?<![\w/-])arm(?= )", "model", str(found.deviations[-1]))
-    return [f"On record{of_all}, {latest}"]
+    return [f"On record{of_all}, {found.deviations[-1]}"]
 
 
 def _step(found: StudyStatus) -> list[str]:
