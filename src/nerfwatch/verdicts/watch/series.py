@@ -125,15 +125,12 @@ def choose_arm(samples: pl.DataFrame, arm: str | None, control: str | None) -> s
     arms: list[str] = samples["arm"].unique().sort().to_list()
     if not arms:
         raise NerfwatchError("There are no samples to analyse. Run the panel first.")
-    choices = listed(arms, ARMS_LISTED)
-    for name in (arm, control):
-        if name is not None and name not in arms:
-            raise NerfwatchError(f'The samples have no model "{name}". Choose from: {choices}.')
     check_picked(arms, *filter(None, (arm, control)))
     candidates = [name for name in arms if name != control and arm in (None, name)]
     if not candidates:
         raise NerfwatchError(f'"{control}" cannot be its own control. Name another model.')
     if len(candidates) > 1:
+        choices = listed(arms, ARMS_LISTED)
         raise NerfwatchError(
             f"The samples are of several models. Name the one to watch: {choices}."
         )
