@@ -87,5 +87,5 @@ def test_windows_on_another_harness_do_not_count():
 
 @pytest.mark.parametrize("names", [{}, {"arm": "z"}, {"arm": "a", "control": "z"}])
 def test_an_unclear_arm_is_an_error_that_lists_the_arms(names):
-    with pytest.raises(NerfwatchError, match="a, b"):
+    with pytest.raises(NerfwatchError, match='"a", "b"'):
         monitor(pl.concat([series(2), series(2, arm="b")]), **names)

@@ -130,7 +130,7 @@ def choose_arm(samples: pl.DataFrame, arm: str | None, control: str | None) -> s
     if not candidates:
         raise NerfwatchError(f'"{control}" cannot be its own control. Name another model.')
     if len(candidates) > 1:
-        choices = listed(arms, ARMS_LISTED)
+        choices = listed([f'"{name}"' for name in arms], ARMS_LISTED)
         raise NerfwatchError(
             f"The samples are of several models. Name the one to watch: {choices}."
         )
