@@ -204,7 +204,7 @@ def study(days, questions):
     for command in ("status", "check", *reports, "runs", "export all.csv", "status --from all.csv"):
         found[command] = cli(command)
     found["read_samples, monitor (Python)"] = api("n.monitor(n.read_samples('.'))")
-    return found
+    return found | {"accept": cli("accept --reason Timing.")}
 
 
 def preparation(questions):
