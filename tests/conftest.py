@@ -1,5 +1,6 @@
 import gc
 import os
+import random
 import re
 import shlex
 import sys
@@ -55,6 +56,13 @@ def own_home(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("NO_GCE_CHECK", "true")
     monkeypatch.setenv("XDG_CACHE_HOME", str(_DOWNLOADS))
+
+
+@pytest.fixture(autouse=True)
+def seeded_secrets(monkeypatch, request):
+    """Secrets seed panels, probes and checks, so new ones would make a verdict a matter of luck."""
+    draw = random.Random(request.node.nodeid)
+    monkeypatch.setattr("secrets.token_hex", lambda size: draw.randbytes(size).hex())
 
 
 @pytest.fixture

@@ -122,9 +122,9 @@ def test_a_metric_that_collapses_beside_a_steady_one_is_confirmed_too(cli, serve
 
 def test_stored_timings_do_not_pass_a_latency_limit(cli, server):
     write_questions(12)
-    server.script = lambda asked: right(asked, delay=0.1)
+    server.script = lambda asked: right(asked, delay=0.6)  # Well over a busy machine's pauses.
     cli(f"baseline {GOOD} {STORED}")
-    server.script = lambda asked: right(asked, delay=0.1 * (asked.model == "other"))
+    server.script = lambda asked: right(asked, delay=0.6 * (asked.model == "other"))
     result = cli(f"compare {GOOD} {OTHER} {STORED} --max-latency-increase 50 --json")
     assert result.json["verdict"] == "latency-regression"
 
