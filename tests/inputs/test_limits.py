@@ -106,6 +106,23 @@ def test_a_large_file_gives_the_wanted_columns_in_their_types(tmp_path, large, n
     assert read.rows() == LARGE.drop("reply").rows()
 
 
+@pytest.mark.parametrize("batch", [12, 10**6])
+@pytest.mark.parametrize("blank", [None, "", " "])
+@pytest.mark.parametrize("name", ["r.csv", "r.parquet"])
+def test_empty_rows_are_skipped_and_keep_their_numbers(tmp_path, monkeypatch, name, blank, batch):
+    monkeypatch.setattr(source, "BATCH_BYTES", batch)
+
+    def read(last):
+        cells = {"item": ["x", blank, "y"], "arm": ["a", blank, "a"], "correct": ["1", blank, last]}
+        rows = pl.DataFrame(cells)
+        (rows.write_csv if name == "r.csv" else rows.write_parquet)(tmp_path / name)
+        return read_samples(tmp_path / name)
+
+    assert read("0").select("item", "correct").rows() == [("x", True), ("y", False)]
+    with pytest.raises(NerfwatchError, match="line 4" if name == "r.csv" else "row 3"):
+        read("perhaps")
+
+
 def test_a_field_that_only_late_records_have_is_not_lost(file, large):
     lines = ['{"item": "a", "tokens": 1}'] * 9 + ['{"item": "b", "outcome": "error"}']
     assert large(file("r.jsonl", "\n".join(lines))).rows["outcome"][-1] == "error"

@@ -10,7 +10,7 @@ import polars as pl
 
 from nerfwatch.tables import source
 from nerfwatch.tables.formats import read_table
-from nerfwatch.tables.grids import SEPARATORS, as_meant, cell_pattern, matches
+from nerfwatch.tables.grids import SEPARATORS, as_meant, blank_rows, cell_pattern, matches
 from nerfwatch.tables.table import Table
 
 Schema = Mapping[str, type[pl.DataType]]
@@ -98,7 +98,7 @@ def _delimited(path: Path, kinds: Kinds) -> pl.DataFrame:
             batch = pl.read_csv(
                 data, has_header=False, separator=separator, schema=types, columns=wanted
             )
-            if batch.select(pl.all_horizontal(pl.all().is_null()).any()).item():
+            if blank_rows(batch).any():
                 raise _Irregular  # It may be a blank row, which is no sample.
             batches.append(_compact(batch, schema))
     return _joined(path, batches, schema)
@@ -187,6 +187,8 @@ def _parquet(path: Path, kinds: Kinds) -> pl.DataFrame:
             table = table.with_columns(cells.cast(kind))
         else:
             table = table.with_columns(cells)
+    if blank_rows(table).any():
+        raise _Irregular
     return table
 
 

@@ -166,9 +166,18 @@ def read_parquet(path: Path, is_header: HeaderTest) -> Table:
     try:
         rows = pl.scan_parquet(path.resolve(), glob=False)
         source.check_shape(path, rows.select(pl.len()).collect().item(), len(rows.collect_schema()))
-        return Table(path, pl.DataFrame(map(as_meant, rows.collect())), _row_namer(""))
+        grid = pl.DataFrame(map(as_meant, rows.collect()))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
         raise source.damaged(path) from None
+    kept, place = (~blank_rows(grid)).arg_true(), _row_namer("")
+    return Table(path, grid[kept], lambda row: place(kept[row]))
+
+
+def blank_rows(rows: pl.DataFrame) -> pl.Series:
+    """Which rows of a typed table hold nothing but spaces."""
+    texts = pl.selectors.string(include_categorical=True)
+    has_text = texts.cast(pl.String).str.contains(r"\S").fill_null(False)
+    return rows.select(~pl.any_horizontal(False, has_text, (~texts).is_not_null())).to_series()
 
 
 def as_meant(cells: pl.Series) -> pl.Series:
